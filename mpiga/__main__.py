@@ -1,0 +1,3 @@
+from mpiga.cli import main
+
+main()

@@ -1,0 +1,77 @@
+"""Arithmetic for kernels that numba lacks, or cannot vectorize."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from mpiga.arrays import Word
+from mpiga.jit import inline
+
+
+def _instruction(signature: Any, emit: Any) -> Any:
+    """A function for kernels, from `emit(builder, *arguments)`."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return emit(builder, *arguments)
+
+    typers = {
+        1: lambda context, a: (signature, generate),
+        2: lambda context, a, b: (signature, generate),
+        3: lambda context, a, b, c: (signature, generate),
+    }
+    return intrinsic(typers[len(signature.args)])
+
+
+def _emit_multiply_high(builder: Any, a: Any, b: Any) -> Any:
+    wide = ir.IntType(128)
+    product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
+    return builder.trunc(builder.lshr(product, wide(64)), a.type)
+
+
+_real, _signed, _word = types.float64, types.int64, types.uint64
+popcount = _instruction(_signed(_word), lambda builder, word: builder.ctpop(word))
+multiply_high = _instruction(_signed(_word, _word), _emit_multiply_high)
+bits_of = _instruction(_signed(_real), lambda builder, x: builder.bitcast(x, ir.IntType(64)))
+_from_bits = _instruction(_real(_signed), lambda builder, bits: builder.bitcast(bits, ir.DoubleType()))
+_fma = _instruction(_real(_real, _real, _real), lambda builder, a, b, c: builder.fma(a, b, c))
+
+ALL_ONES = np.uint64(2**64 - 1)
+_SQRT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+# Taylor coefficients, highest first: log2((1 + t) / (1 - t)) / t in powers of t^2, and 2^f.
+_LOG2 = tuple(2 / math.log(2) / n for n in range(11, 0, -2))
+_EXP2 = tuple(math.log(2) ** n / math.factorial(n) for n in range(8, -1, -1))
+
+
+@inline
+def ones_from(bit: int) -> Word:
+    """A word with every bit from `bit` up set; `bit` may lie outside the word."""
+    return np.uint64(0) if bit > 63 else ALL_ONES << np.uint64(max(bit, 0))
+
+
+@inline
+def log2(x: float) -> float:
+    """For normal x > 0, to 1e-10: ample for shaping random numbers, and a library call stops SIMD."""
+    exponent = (bits_of(x) - _SQRT_HALF) >> 52
+    mantissa = _from_bits(bits_of(x) - (exponent << 52))
+    t = (mantissa - 1) / (mantissa + 1)
+    series = _LOG2[0]
+    for i in range(1, len(_LOG2)):
+        series = _fma(series, t * t, _LOG2[i])
+    result: float = _fma(series, t, exponent)
+    return result
+
+
+@inline
+def power(x: float, y: float) -> float:
+    """x ** y for x > 0 and a result within the normal floats, to about 1e-9 for |y| <= 1."""
+    z = y * log2(x)
+    whole = np.rint(z)
+    series = _EXP2[0]
+    for i in range(1, len(_EXP2)):
+        series = _fma(series, z - whole, _EXP2[i])
+    result: float = _from_bits(bits_of(series) + (np.int64(whole) << 52))
+    return result

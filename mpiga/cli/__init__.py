@@ -1,0 +1,99 @@
+"""The `mpiga` command. Each subcommand imports what it needs only when it runs."""
+
+import contextlib
+import io
+import logging
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mpiga.errors import exit_status, explain, notices
+from mpiga.parallel.launch import is_first_process
+
+app = typer.Typer(
+    help="Parallel genetic algorithms on MPI.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"mpiga {version('mpiga')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    job: Annotated[Path, typer.Argument(help="A job file (TOML) or a TSPLIB instance.", readable=False)],
+    ranks: Annotated[int | None, typer.Option("--ranks", "-n", min=1, help="Start this many MPI ranks.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The run folder; by default a new one under runs/.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the run in the folder, if there is one.")
+    ] = False,
+    accept_change: Annotated[
+        bool, typer.Option("--accept-change", help="Resume even though the objective or an operator has changed.")
+    ] = False,
+    seed: Annotated[int | None, typer.Option(help="Use this seed instead of the job's.")] = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: stop.generations=200.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a job. Exit status: 0 finished, 1 failed, 2 bad input, 75 stopped and ready to resume."""
+    from mpiga.cli.run import relaunch, run_job
+
+    with _reporting():
+        if ranks:
+            relaunch(ranks)
+        changes = [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])]
+        run_job(job, changes, output, resume=resume, accept_change=accept_change, as_json=as_json)
+
+
+@app.command()
+def show(folder: Annotated[Path, typer.Argument(help="A run folder.")], as_json: AsJson = False) -> None:
+    """Show a run's settings and its result so far. Safe while it runs."""
+    from mpiga.cli.show import show_run
+
+    with _reporting():
+        show_run(folder, as_json=as_json)
+
+
+@contextlib.contextmanager
+def _reporting() -> Iterator[None]:
+    """Errors that get this far are known to all ranks, and one of them speaks."""
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("mpiga: %(message)s"))
+    notices.addHandler(handler)
+    notices.propagate = False
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        if is_first_process():
+            print(explain(error), end="", file=sys.stderr, flush=True)
+        raise typer.Exit(exit_status(error)) from None
+
+
+def main() -> None:
+    if not is_first_process():  # help and usage errors appear once
+        sys.stdout = sys.stderr = io.StringIO()
+    app(prog_name="mpiga")

@@ -1,0 +1,57 @@
+"""`mpiga run`"""
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from mpiga.cli.display import print_json, print_rows, result_rows
+from mpiga.cli.progress import Progress
+from mpiga.errors import InputError
+from mpiga.parallel.launch import launched_ranks, launcher, under_launcher
+
+
+def relaunch(ranks: int) -> None:
+    """Become the MPI launcher of this same command, unless the ranks are there already."""
+    if under_launcher():
+        if launched_ranks() not in (1, ranks):
+            raise InputError(
+                f"-n {ranks} contradicts the launcher, which started {launched_ranks()} ranks; leave it out"
+            )
+    elif ranks > 1:
+        command = [*launcher(ranks), sys.executable, "-P", "-m", "mpiga", *sys.argv[1:]]
+        # The launcher puts a pipe between the ranks and the terminal.
+        terminal = {"TTY_COMPATIBLE": "1", "COLUMNS": str(shutil.get_terminal_size().columns)}
+        os.execve(command[0], command, (terminal if sys.stderr.isatty() else {}) | os.environ)
+
+
+def run_job(
+    path: Path, overrides: list[str], output: Path | None, *, resume: bool, accept_change: bool, as_json: bool
+) -> None:
+    from mpiga.job import load_job
+    from mpiga.run.session import Options, solve
+
+    with Progress() as progress, _output_diverted() if as_json else contextlib.nullcontext():
+        options = Options(output or True, resume, accept_change, watcher=progress.update)
+        result = solve(lambda: load_job(path, overrides), options)
+    if result.is_root:
+        summary = result.summary() | {"output": str(result.output)}
+        if as_json:
+            print_json(summary)
+        else:
+            print_rows(result_rows(summary))
+
+
+@contextlib.contextmanager
+def _output_diverted() -> Iterator[None]:
+    """What the objective prints, from any language, goes to standard error and not into the JSON."""
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(original, 1)
+        os.close(original)

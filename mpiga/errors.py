@@ -1,0 +1,49 @@
+"""The errors that mpiga raises, and how one is put to the user when it ends a process."""
+
+import difflib
+import logging
+import traceback
+from collections.abc import Iterable
+from typing import Any
+
+# What the user should know though the run goes on. Python prints warnings even with no logging set up.
+notices = logging.getLogger("mpiga")
+
+
+class InputError(ValueError):
+    """The user's settings or files cannot be used."""
+
+
+class RunError(RuntimeError):
+    """The run cannot go on, for a reason that the message gives in full."""
+
+
+class Stopped(KeyboardInterrupt):
+    """The run was interrupted before its stop rule was met. `result` holds what it had found."""
+
+    def __init__(self, result: Any) -> None:
+        saved = f"; resume it from {result.output}" if result.output and result.nfev else ""
+        super().__init__(f"stopped after {result.nfev} evaluations{saved}")
+        self.result = result
+
+
+def exit_status(error: BaseException) -> int:
+    if isinstance(error, KeyboardInterrupt):
+        return 75  # EX_TEMPFAIL: try again
+    return 2 if isinstance(error, InputError) else 1
+
+
+def explain(error: BaseException) -> str:
+    """Only a fault in code gets a traceback."""
+    if isinstance(error, InputError | RunError | KeyboardInterrupt):
+        notes = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
+        return f"mpiga: {str(error) or 'interrupted'}{notes}\n"
+    return "".join(traceback.format_exception(error))
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that is not among the known ones."""
+    names = {option.lower(): option for option in known}
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1)
+    cure = f"did you mean {names[nearest[0]]!r}?" if nearest else f"choose from: {', '.join(names.values()) or 'none'}"
+    return f"unknown {what} {name!r}; {cure}"

@@ -1,0 +1,21 @@
+"""Reading the user's text files."""
+
+from pathlib import Path
+
+from mpiga.errors import InputError
+
+
+def read_text(path: Path, limit: int, errors: str = "strict") -> str:
+    """UTF-8 with any line ends, of at most `limit` bytes."""
+    try:
+        with path.open(encoding="utf-8-sig", errors=errors) as file:
+            text = "" if path.stat().st_size > limit else file.read(limit + 1)
+        if max(path.stat().st_size, len(text)) > limit:
+            raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
+    return text

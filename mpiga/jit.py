@@ -1,0 +1,80 @@
+"""Compilation of kernels, with a disk cache that many ranks can share."""
+
+import contextlib
+import functools
+import hashlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import caching, event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without reference counts a call is cheaper and loops over rows vectorize; in return kernels cannot
+# allocate. No fastmath: vector and scalar lanes must round alike, or block sizes would change results.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compile a loop over a whole batch, at its first call. Nothing is bounds-checked."""
+    compiled = numba.njit(function, **_OPTIONS)
+    compiled._cache = _SharedCache(function)
+    return cast(F, compiled)
+
+
+def inline(function: F) -> F:
+    """Compile a helper that only kernels call."""
+    return cast(F, numba.njit(function, forceinline=True, **_OPTIONS))
+
+
+_compiling = event.TimingListener()  # covers loading from the cache too
+event.register("numba:compiler_lock", _compiling)
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still while kernels compile or load."""
+    return time.perf_counter() - (_compiling.duration if _compiling.done else 0.0)
+
+
+@functools.cache
+def _cache_folder() -> Path:
+    """Named after all of the source, since numba does not notice edits to a kernel's helpers."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        source = path.read_bytes()
+        if b"@kernel" in source or b"@inline" in source:
+            digest.update(source)
+    return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("mpiga"), digest.hexdigest()[:16])
+
+
+class _SharedCache(caching.NullCache):  # type: ignore[misc]
+    """numba's cache, opened at first use and with one writer. It only saves time, so it never fails."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @functools.cached_property
+    def _cache(self) -> Any:
+        # The setting is global, and the user's own kernels must not land in our folder.
+        folder, previous = _cache_folder(), numba.config.CACHE_DIR
+        folder.mkdir(parents=True, exist_ok=True)
+        numba.config.CACHE_DIR = str(folder)
+        try:
+            return caching.FunctionCache(self._function)
+        finally:
+            numba.config.CACHE_DIR = previous
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with contextlib.suppress(Exception):
+            return self._cache.load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        from filelock import FileLock
+
+        with contextlib.suppress(Exception), FileLock(_cache_folder() / "lock", timeout=0.2):
+            self._cache.save_overload(signature, compiled)

@@ -1,0 +1,61 @@
+"""Job files: the Python call, written as TOML."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mpiga.errors import InputError, unknown
+from mpiga.files import read_text
+from mpiga.job.overrides import apply_override
+from mpiga.job.problem import INSTANCE_SUFFIXES, Problem
+from mpiga.problems import TSP
+from mpiga.run.plan import Plan, Task
+from mpiga.settings import SettingError, lower_keys
+
+_LARGEST_FILE = 2**26
+_KEYS = ("problem", "x0", *(name for name in Plan.model_fields if name != "goal"))
+_START_TOUR_EFFORT = 2 * 10**8  # distances looked at: a second or so
+
+
+def load_job(path: Path, overrides: Sequence[str] = ()) -> Task:
+    """The task in a job file, or a default one for an instance file. An override is `dotted.key=value`."""
+    is_instance = path.suffix.lower() in INSTANCE_SUFFIXES
+    tables = {"problem": {"file": path.name}} if is_instance else _read(path)
+    for override in overrides:
+        apply_override(tables, override)
+    try:
+        return _task(tables, path.parent, start_well=is_instance)
+    except SettingError as error:
+        raise InputError(f"{path}: {SettingError(error.problem, error.keys)}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return lower_keys(tomllib.loads(read_text(path, _LARGEST_FILE)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} nests its values hundreds deep") from None
+
+
+def _task(tables: dict[str, Any], folder: Path, *, start_well: bool) -> Task:
+    for key in tables:
+        if key not in _KEYS:
+            is_misplaced = key in Problem.model_fields
+            raise SettingError(f"{key!r} belongs in [problem]" if is_misplaced else unknown("key", key, _KEYS))
+    for key in ("problem", "space"):
+        if not isinstance(tables.setdefault(key, {}), dict):
+            raise SettingError(f"should be a table, [{key}]", (key,))
+    try:
+        problem = Problem(**tables.pop("problem"))
+    except SettingError as error:
+        raise SettingError(error.problem, ("problem", *error.keys)) from None
+    loaded, x0 = problem.load(folder), tables.pop("x0", None)
+    plan = Plan.of(**tables | {"goal": loaded.goal, "space": loaded.space | lower_keys(tables["space"])})
+    loaded.check(plan.space)
+    if start_well and x0 is None and isinstance(loaded.function, TSP):
+        cities = plan.space.size
+        count = min(plan.algorithm.population, cities, _START_TOUR_EFFORT // cities**2 + (cities <= 10**5))
+        x0 = loaded.function.nearest_neighbor_tours(count) if count else None
+    return Task(plan, loaded.function, problem.batch, problem.args, x0, problem.describe(), loaded.fingerprints)

@@ -1,0 +1,1 @@
+"""Everything that touches MPI. Nothing here knows about genetics."""

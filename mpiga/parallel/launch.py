@@ -1,0 +1,74 @@
+"""The MPI library and its launcher."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from mpiga.errors import InputError
+
+# Set for each task by some launcher. Not SLURM_NTASKS, which a batch script's own shell has too.
+_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE")
+_RANKS = ("PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "JSM_NAMESPACE_RANK")
+
+
+def launched_ranks() -> int:
+    """How many processes the launcher says it started."""
+    return max((int(size) for name in _SIZES if (size := os.environ.get(name, "")).isdigit()), default=1)
+
+
+def under_launcher() -> bool:
+    return launched_ranks() > 1 or any(name in os.environ for name in _RANKS)
+
+
+def is_first_process() -> bool:
+    """Whether this process is the one to say what all of them would say. Works before MPI has started."""
+    names = (*_RANKS, "SLURM_PROCID", "FLUX_TASK_RANK", "MV2_COMM_WORLD_RANK") if under_launcher() else ()
+    return next((os.environ[name] for name in names if name in os.environ), "0") == "0"
+
+
+def load_mpi() -> Any:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            f"several ranks need an MPI library, and mpi4py found none ({str(error).splitlines()[0]}). "
+            "Load your cluster's MPI module, or on a machine with no MPI run `pip install mpich`"
+        ) from None
+    return MPI
+
+
+def library_version() -> str | None:
+    """Of the MPI in use, if any is."""
+    if "mpi4py.MPI" not in sys.modules:
+        return None
+    return " ".join(load_mpi().Get_library_version().strip("\0").splitlines()[0].split())
+
+
+def launcher(ranks: int) -> list[str]:
+    """The command that starts `ranks` processes with the launcher of the library that mpi4py loads."""
+    import mpi4py
+
+    mpi4py.rc.initialize = False
+    vendor = load_mpi().get_vendor()[0]
+    # Debian keeps several launchers side by side, told apart by a suffix.
+    names = [f"mpiexec.{vendor.lower().replace(' ', '')}", "mpiexec"]
+    for folder in (*_folders_beside_library(), None):
+        for name in names:
+            if program := shutil.which(name, path=folder):
+                flags = []
+                if vendor == "Open MPI":
+                    flags = ["--oversubscribe", "--bind-to", "none", *["--allow-run-as-root"] * (os.getuid() == 0)]
+                return [program, *flags, "-n", str(ranks)]
+    raise InputError(f"found no mpiexec for {vendor}; start the ranks yourself, as in `srun mpiga run JOB`")
+
+
+def _folders_beside_library() -> list[Path]:
+    import psutil
+
+    if not psutil.LINUX:
+        return [Path(sys.prefix, "bin")]
+    files = (Path(mapping.path) for mapping in psutil.Process().memory_maps())
+    libraries = [file for file in files if file.name.startswith(("libmpi.", "libmpich."))]
+    return [parent / "bin" for library in libraries for parent in library.parents[:3]]

@@ -1,0 +1,47 @@
+"""What a run returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mpiga.arrays import Array, Table
+
+
+@dataclass
+class Result:
+    x: Array  # the best point found; empty if no evaluation has succeeded
+    fun: float  # its value
+    nfev: int  # evaluations
+    nit: int  # completed generations after the first population
+    message: str  # why the run ended; empty while it goes on
+    seed: int
+    failures: int  # evaluations that gave NaN or None
+    seconds: float  # of search, over all resumes, without start-up
+    # Columns: generation, evaluations, failures, best (so far), mean (of the population's finite values).
+    history: Table = field(repr=False)
+    improvements: Table = field(repr=False)  # number, evaluation, fun
+    output: Path | None = None  # the run folder
+    is_root: bool = field(default=True, repr=False)
+    _load: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
+
+    @property
+    def population(self) -> Array | None:
+        """The last complete generation, a point in each row; None on ranks other than 0."""
+        return self._population[0]
+
+    @property
+    def population_fun(self) -> Array | None:
+        return self._population[1]
+
+    @cached_property
+    def _population(self) -> tuple[Array, Array] | tuple[None, None]:
+        # Unpacked bits take eight times the memory, so they wait until someone asks.
+        load, self._load = self._load, None
+        return load() if load else (None, None)
+
+    def summary(self) -> dict[str, Any]:
+        """The single facts, in plain Python types."""
+        names = ("fun", "nfev", "nit", "message", "seed", "failures", "seconds")
+        return {"x": self.x.tolist()} | {name: getattr(self, name) for name in names}

@@ -1,0 +1,1 @@
+"""One run from start to end: step, record, stop, checkpoint."""

@@ -1,0 +1,99 @@
+"""When and what rank 0 saves."""
+
+import functools
+import json
+import math
+import platform
+import time
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Literal
+
+from mpiga.arrays import Tree
+from mpiga.errors import InputError, notices
+from mpiga.parallel.launch import library_version
+from mpiga.population import Population
+from mpiga.result import Result
+from mpiga.run.stop import Checkpoint
+from mpiga.storage.folder import Folder
+
+Status = Literal["running", "finished", "stopped", "failed"]
+
+_WORTH_KEEPING_SECONDS = 60  # a run with no folder gets one after this long
+_SAVED_BYTES_PER_SECOND = 2e8  # a guess, until a save has been timed
+
+
+class Checkpoints:
+    def __init__(self, settings: Checkpoint, folder: Folder | None, *, may_open_folder: bool) -> None:
+        self.folder, self._settings, self._may_open_folder = folder, settings, may_open_folder
+        self.job: dict[str, Any] = {}
+        self.accepted_changes: list[dict[str, Any]] = []
+        self._due_at = math.inf
+
+    def begin(self, seconds: float, population_bytes: int) -> None:
+        """The first save comes early, so that there is something to show."""
+        early = max(1.0, 100 * population_bytes / _SAVED_BYTES_PER_SECOND)
+        self._due_at = seconds + min(early, self._period(early))
+
+    def _period(self, automatic: float) -> float:
+        return self._settings.seconds or (math.inf if self._settings.generations else automatic)
+
+    def next_generation(self, generation: int) -> float:
+        every = self._settings.generations
+        return (generation // every + 1) * every if every and self.folder else math.inf
+
+    def is_due(self, generation: int, seconds: float) -> bool:
+        if seconds > _WORTH_KEEPING_SECONDS and self.open_folder():
+            return True
+        on_time = seconds >= self._due_at or generation == self.next_generation(generation - 1)
+        return bool(self.folder) and on_time
+
+    def open_folder(self) -> bool:
+        """Give a run that named no folder a numbered one, if it allows that. Returns whether it did."""
+        if self.folder or not self._may_open_folder:
+            return False
+        self._may_open_folder = False
+        try:
+            self.folder = Folder(None)
+        except InputError as error:
+            notices.warning("this run is not being saved: %s", error)
+            return False
+        notices.warning("saving this run in %s (output=False prevents that)", self.folder.shown)
+        return True
+
+    def close(self) -> None:
+        if self.folder:
+            self.folder.release()
+
+    def save(self, status: Status, result: Result, state: Tree, size: int, stripes: Iterable[Population]) -> None:
+        from mpiga.storage import format  # h5py is slow to import, and only this rank needs it
+
+        assert self.folder
+        start = time.perf_counter()
+        facts = {name: value for name, value in result.summary().items() if name not in ("x", "fun")} | {
+            "status": status,
+            "saved": time.time(),
+            "job": json.dumps(self.job, default=str),
+            "accepted_changes": json.dumps(self.accepted_changes),
+            "software": _software(),
+        }
+        tree = {
+            "best": {"x": result.x, "fun": result.fun},
+            "history": result.history,
+            "improvements": result.improvements,
+            "state": state,
+        }
+
+        def write(path: Path) -> None:
+            format.write(path, facts, tree, size, (stripe.columns for stripe in stripes))
+
+        self.folder.save(write)
+        taken = time.perf_counter() - start
+        self._due_at = result.seconds + taken + self._period(max(10.0, 100 * taken))
+
+
+@functools.cache
+def _software() -> str:
+    versions = {name: metadata.version(name) for name in ("mpiga", "numpy", "numba", "h5py", "mpi4py")}
+    return json.dumps(versions | {"python": platform.python_version(), "mpi": library_version()})

@@ -1,0 +1,137 @@
+"""Validated, immutable settings: one definition serves the Python call and the job file."""
+
+import reprlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias, TypeVar, dataclass_transform
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from mpiga.errors import InputError, unknown
+
+T = TypeVar("T")
+
+
+def several(value: T | Sequence[T] | None) -> tuple[T, ...]:
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, list | tuple) else (value,)  # type: ignore[return-value]
+
+
+def _fold_case(value: object) -> object:
+    return value.lower().replace("-", "_") if isinstance(value, str) else value
+
+
+Probability: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+Count: TypeAlias = Annotated[int, Field(ge=1, lt=2**62)]
+Natural: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
+AnyCase: TypeAlias = Annotated[T, BeforeValidator(_fold_case)]
+if TYPE_CHECKING:
+    Several: TypeAlias = T | Sequence[T]
+else:  # a union would report each mistake once for each of its members
+    Several = Annotated[tuple[T, ...], BeforeValidator(several)]
+
+
+class SettingError(InputError):
+    """A bad value, and the keys that lead to it."""
+
+    def __init__(self, problem: str, keys: tuple[str, ...] = (), owner: str = "") -> None:
+        where = ".".join(filter(None, (owner, *keys)))
+        super().__init__(f"{where}: {problem}" if where else problem)
+        self.problem, self.keys = problem, keys
+
+
+@dataclass_transform(field_specifiers=(Field,))
+class Settings(BaseModel):
+    """Fields are given by position or by name. A bad one raises `InputError`."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def __init__(self, /, *values: Any, **named: Any) -> None:
+        fields, owner = type(self).model_fields, type(self).__name__
+        given = dict(zip(fields, values, strict=False))
+        if len(values) > len(fields):
+            raise SettingError(f"too many values; it takes: {', '.join(fields) or 'none'}", owner=owner)
+        for key, value in named.items():
+            if key.lower() not in fields:
+                raise SettingError(unknown("key", key, fields), owner=owner)
+            if key.lower() in given:
+                raise SettingError(f"{key!r} is given twice", owner=owner)
+            given[key.lower()] = value
+        try:
+            super().__init__(**given)
+        except ValidationError as error:
+            raise SettingError(*_first_problem(error), owner) from None
+
+    def describe(self) -> dict[str, Any]:
+        """The settings as the tables of a job file."""
+        return {name: _plain(getattr(self, name)) for name in type(self).model_fields}
+
+    # pydantic would also compare cached arrays.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.describe() == other.describe()
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+
+class Choice(Settings):
+    """One of a family of alternatives, which a job file picks by `kind`.
+
+    A direct subclass founds a family. Each class below it that sets `kind` joins the family's `kinds`.
+    """
+
+    kind: ClassVar[str]
+    kinds: ClassVar[dict[str, Any]]
+    default_kind: ClassVar[str | None] = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if Choice in cls.__bases__:
+            cls.kinds = {}
+        elif "kind" in vars(cls):
+            cls.kinds[cls.kind] = cls
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _pick(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        if Choice not in cls.__bases__ or not isinstance(value, str | Mapping):
+            return validate(value)
+        table = {"kind": value} if isinstance(value, str) else lower_keys(value)
+        kind = table.pop("kind", cls.default_kind)
+        if kind is None:
+            raise SettingError(f"needs a kind; choose from: {', '.join(cls.kinds)}")
+        if (member := cls.kinds.get(str(_fold_case(kind)))) is None:
+            raise SettingError(unknown("kind", kind, cls.kinds))
+        return member(**table)
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": self.kind, **super().describe()}
+
+
+def lower_keys(table: Mapping[str, T]) -> dict[str, T]:
+    lowered = {str(key).lower(): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise SettingError(f"a key is given twice, in different letter case, among: {', '.join(table)}")
+    return lowered
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Settings):
+        return value.describe()
+    if not isinstance(value, tuple):
+        return value
+    items = [_plain(item) for item in value]
+    return items[0] if len(value) == 1 and isinstance(value[0], Settings) else items
+
+
+def _first_problem(error: ValidationError) -> tuple[str, tuple[str, ...]]:
+    first = error.errors()[0]
+    keys = tuple(key for key in first["loc"] if isinstance(key, str) and key.isidentifier())
+    cause = first.get("ctx", {}).get("error")
+    if isinstance(cause, SettingError):
+        return cause.problem, keys + cause.keys
+    if cause is not None:
+        return str(cause), keys
+    if first["type"] == "missing":
+        return "a value is missing", keys
+    return f"{first['msg'].removeprefix('Input ')} (got {reprlib.repr(first['input'])})", keys

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from mpiga.arrays import Array
+from mpiga.jit import kernel
+from mpiga.spaces.base import Space
+from mpiga.streams import below
+
+
+class Permutation(Space):
+    """Orderings of 0, 1, ..., size - 1."""
+
+    kind = "permutation"
+    dtype = np.uint32
+    gene_bits = 32
+
+    size: Annotated[int, Field(ge=1, lt=2**32)]
+
+    def sample(self, keys: Array) -> Array:
+        genes = self.blank(len(keys))
+        _shuffle(keys, genes)
+        return genes
+
+    def decode(self, genes: Array, *, batch: bool) -> Array:
+        return genes.astype(np.int64)
+
+    def _fault(self, point: Array) -> str | None:
+        if np.array_equal(np.sort(point), np.arange(self.size)):
+            return None
+        return f"it must hold each of 0 to {self.size - 1} once"
+
+
+@kernel
+def _shuffle(keys: Array, genes: Array) -> None:
+    """Fisher-Yates, inside out."""
+    for i in range(len(genes)):
+        for j in range(genes.shape[1]):
+            other = below(keys[i], j, j + 1)
+            genes[i, j] = genes[i, other]
+            genes[i, other] = j

@@ -1,0 +1,129 @@
+"""The run folder: one writer, and at every instant a complete run.h5."""
+
+import contextlib
+import itertools
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mpiga.errors import InputError, RunError, notices
+
+if TYPE_CHECKING:
+    from mpiga.storage.format import Stored
+
+CURRENT, PREVIOUS, ERROR = "run.h5", "previous.h5", "error.txt"
+_DRAFT, _LOCK = "draft.h5", "lock"
+
+
+def holds_run(path: Path) -> bool:
+    return (path / CURRENT).exists() or (path / PREVIOUS).exists()
+
+
+def read(path: Path, *, verify: bool = False) -> "Stored":
+    """The newest checkpoint that is whole. Safe while the run is live."""
+    from mpiga.storage.format import Stored
+
+    if not holds_run(path):
+        raise InputError(f"{path} holds no run" + (" yet" if (path / _LOCK).exists() else f": it has no {CURRENT}"))
+    damage = []
+    for name in (CURRENT, PREVIOUS):
+        try:
+            stored = Stored(path / name)
+            if verify:
+                stored.verify()
+        except (OSError, KeyError, RuntimeError, UnicodeError) as error:
+            damage.append(f"{path / name} cannot be read ({error})")
+        else:
+            if damage:
+                notices.warning("%s; using the checkpoint before it", damage[0])
+            return stored
+    raise InputError(damage[0])
+
+
+def keep_error(path: Path, text: str) -> None:
+    """Any rank may call this. The disk may be what failed."""
+    with contextlib.suppress(OSError):
+        (path / ERROR).write_text(text, encoding="utf-8")
+
+
+class Folder:
+    """A folder that this process alone writes to, until `release`."""
+
+    def __init__(self, path: Path | None, *, resume: bool = False) -> None:
+        """With no path, a new numbered folder under runs/."""
+        from filelock import FileLock, Timeout
+
+        try:
+            self.shown = path or _new_numbered(Path("runs"))
+            self.path = self.shown.absolute()  # an objective may change the working directory
+            self._refuse_to_overwrite(resume)
+            self._is_new = path is None or not self.path.exists()
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = FileLock(self.path / _LOCK)  # the system frees it when a process is killed
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"another run is writing to {path}") from None
+        except OSError as error:
+            raise InputError(f"cannot use {path or 'runs'} as a run folder: {error.strerror}") from None
+        self._refuse_to_overwrite(resume)  # a run may have ended since the first look
+        self._current_is_whole = False
+
+    def _refuse_to_overwrite(self, resume: bool) -> None:
+        if not resume and holds_run(self.path):
+            raise InputError(f"{self.shown} already holds a run; resume it (--resume), or name another folder")
+
+    def load(self) -> "Stored | None":
+        if not holds_run(self.path):
+            return None
+        stored = read(self.shown, verify=True)
+        self._current_is_whole = stored.path.name == CURRENT
+        return stored
+
+    def save(self, write: Callable[[Path], None]) -> None:
+        """Replace run.h5 by what `write` puts at the path it is given, and keep the one before."""
+        draft, current, previous = (self.path / name for name in (_DRAFT, CURRENT, PREVIOUS))
+        try:
+            write(draft)
+            _sync(draft)
+            if self._current_is_whole:
+                previous.unlink(missing_ok=True)
+                try:
+                    os.link(current, previous)
+                except OSError:  # a file system without hard links
+                    shutil.copyfile(current, previous)
+            draft.replace(current)
+            _sync(self.path)
+            (self.path / ERROR).unlink(missing_ok=True)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            kept = "; the checkpoint before it is kept" if holds_run(self.path) else ""
+            raise RunError(f"could not save to {self.shown}: {error.strerror or error}{kept}") from error
+        self._current_is_whole = True
+
+    def release(self) -> None:
+        self._lock.release()
+        if self._is_new and not holds_run(self.path):
+            with contextlib.suppress(OSError):
+                (self.path / _LOCK).unlink(missing_ok=True)
+                self.path.rmdir()
+
+
+def _new_numbered(parent: Path) -> Path:
+    parent.mkdir(exist_ok=True)
+    last = max((int(entry.name) for entry in parent.iterdir() if entry.name.isdecimal()), default=0)
+    for number in itertools.count(last + 1):
+        with contextlib.suppress(FileExistsError):  # another job took it first
+            (path := parent / f"{number:04}").mkdir()
+            break
+    return path
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
