@@ -32,9 +32,20 @@ def _emit_multiply_high(builder: Any, a: Any, b: Any) -> Any:
     return builder.trunc(builder.lshr(product, wide(64)), a.type)
 
 
+def _emit_prefetch(builder: Any, address: Any) -> Any:
+    pointer, option = builder.inttoptr(address, ir.IntType(8).as_pointer()), ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, option, option, option])
+    for_reading, keep, data = option(0), option(3), option(1)
+    builder.call(
+        builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], signature), [pointer, for_reading, keep, data]
+    )
+    return address
+
+
 _real, _signed, _word = types.float64, types.int64, types.uint64
 popcount = _instruction(_signed(_word), lambda builder, word: builder.ctpop(word))
 multiply_high = _instruction(_signed(_word, _word), _emit_multiply_high)
+prefetch = _instruction(_signed(_signed), _emit_prefetch)
 bits_of = _instruction(_signed(_real), lambda builder, x: builder.bitcast(x, ir.IntType(64)))
 _from_bits = _instruction(_real(_signed), lambda builder, bits: builder.bitcast(bits, ir.DoubleType()))
 _fma = _instruction(_real(_real, _real, _real), lambda builder, a, b, c: builder.fma(a, b, c))

@@ -2,8 +2,10 @@
 
 import difflib
 import logging
+import sys
 import traceback
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 # What the user should know though the run goes on. Python prints warnings even with no logging set up.
@@ -17,6 +19,10 @@ class InputError(ValueError):
 class RunError(RuntimeError):
     """The run cannot go on, for a reason that the message gives in full."""
 
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
 
 class Stopped(KeyboardInterrupt):
     """The run was interrupted before its stop rule was met. `result` holds what it had found."""
@@ -25,6 +31,9 @@ class Stopped(KeyboardInterrupt):
         saved = f"; resume it from {result.output}" if result.output and result.nfev else ""
         super().__init__(f"stopped after {result.nfev} evaluations{saved}")
         self.result = result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.result,)
 
 
 def exit_status(error: BaseException) -> int:
@@ -38,7 +47,13 @@ def explain(error: BaseException) -> str:
     if isinstance(error, InputError | RunError | KeyboardInterrupt):
         notes = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
         return f"mpiga: {str(error) or 'interrupted'}{notes}\n"
-    return "".join(traceback.format_exception(error))
+    details = traceback.TracebackException.from_exception(error)
+    package = Path(__file__).parent
+    ours = [i for i, frame in enumerate(details.stack) if Path(frame.filename).is_relative_to(package)]
+    called = details.stack[ours[-1] + 1 :] if ours else []
+    if called and not Path(called[0].filename).is_relative_to(sys.prefix):
+        details.stack[:] = called  # the fault is in the user's code, and the way there tells them nothing
+    return "".join(details.format())
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ from mpiga.parallel.comm import Comm
 from mpiga.population import Batch, Population
 from mpiga.ranking import Goal, Ranking
 from mpiga.result import Result
-from mpiga.run import memory, report, stripes
+from mpiga.run import memory, report
 from mpiga.run.evolution import Evolution
 from mpiga.run.plan import Plan
 from mpiga.run.record import Record
@@ -72,11 +72,10 @@ class Optimizer:
     @property
     def result(self) -> Result:
         """Of all that has been told so far."""
-        evolution, search = self._evolution, self._evolution.search
+        evolution = self._evolution
         record = self._record.including(evolution.postscript())
         result = report.report(self._plan, record, evolution.step, "", time.perf_counter() - self._start)
-        population = stripes.gather(search, self._comm) if evolution.step else search.population.blank(0)
-        result._load = report.from_memory(self._plan.space, population)
+        result._load = report.from_memory(evolution.search, self._comm, evolution.step)
         return result
 
     def _begin_step(self) -> None:

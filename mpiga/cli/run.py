@@ -17,9 +17,7 @@ def relaunch(ranks: int) -> None:
     """Become the MPI launcher of this same command, unless the ranks are there already."""
     if under_launcher():
         if launched_ranks() not in (1, ranks):
-            raise InputError(
-                f"-n {ranks} contradicts the launcher, which started {launched_ranks()} ranks; leave it out"
-            )
+            raise InputError(f"leave out -n {ranks}: a launcher has already started {launched_ranks()} ranks")
     elif ranks > 1:
         command = [*launcher(ranks), sys.executable, "-P", "-m", "mpiga", *sys.argv[1:]]
         # The launcher puts a pipe between the ranks and the terminal.

@@ -1,10 +1,12 @@
 from abc import abstractmethod
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.arithmetic import prefetch
+from mpiga.arrays import Array, Word
+from mpiga.jit import inline, kernel
 from mpiga.operators import Operator
 from mpiga.settings import Choice, Probability
 from mpiga.spaces import Space
@@ -35,6 +37,15 @@ class Crossover(Operator, Choice):
     @abstractmethod
     def combine(self, space: Any, genes: Array, parents: Array, keys: Array, children: Array) -> None:
         """Fill `children`."""
+
+
+@inline
+def parent(genes: Array, parents: Array, child: int, which: int) -> Word:
+    """The row of a child's parent. Also starts fetching a later child's, as a large population is not in the cache."""
+    later = np.int64(genes.ctypes.data) + parents[min(child + 12, len(parents) - 1), which] * genes.strides[0]
+    for line in range(0, min(genes.strides[0] + 56, 320), 64):
+        prefetch(later + line)
+    return np.uint64(parents[child, which])
 
 
 @kernel

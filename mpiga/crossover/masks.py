@@ -9,7 +9,7 @@ import numpy as np
 
 from mpiga.arithmetic import ALL_ONES, ones_from
 from mpiga.arrays import Array, Word
-from mpiga.crossover.base import Crossover
+from mpiga.crossover.base import Crossover, parent
 from mpiga.jit import inline, kernel
 from mpiga.settings import Probability
 from mpiga.spaces import Bits, Box, Space
@@ -67,7 +67,7 @@ def _swap_segment(
         else:
             start, stop = two_below(keys[i], 0, size)
         start, stop = start * gene_bits, stop * gene_bits
-        first, second, child = words[parents[i, 0]], words[parents[i, 1]], children[i]
+        first, second, child = words[parent(words, parents, i, 0)], words[parent(words, parents, i, 1)], children[i]
         for j in range(len(child)):
             child[j] = _mix(first[j], second[j], ones_from(start - 64 * j) ^ ones_from(stop - 64 * j))
 
@@ -75,7 +75,8 @@ def _swap_segment(
 @kernel
 def _swap_words(words: Array, parents: Array, keys: Array, swap: float, children: Array) -> None:
     for i in range(len(children)):
-        first, second, child, key = words[parents[i, 0]], words[parents[i, 1]], children[i], keys[i]
+        first, second = words[parent(words, parents, i, 0)], words[parent(words, parents, i, 1)]
+        child, key = children[i], keys[i]
         for j in range(len(child)):
             child[j] = _mix(first[j], second[j], ALL_ONES * np.uint64(uniform(key, j) < swap))
 
@@ -87,7 +88,8 @@ def _swap_bits(words: Array, parents: Array, keys: Array, swap: float, children:
     while digits and numerator % 2 == 0:
         numerator, digits = numerator // 2, digits - 1
     for i in range(len(children)):
-        first, second, child, key = words[parents[i, 0]], words[parents[i, 1]], children[i], keys[i]
+        first, second = words[parent(words, parents, i, 0)], words[parent(words, parents, i, 1)]
+        child, key = children[i], keys[i]
         for j in range(len(child)):
             child[j] = ALL_ONES * np.uint64(numerator >> digits)
         for digit in range(digits):

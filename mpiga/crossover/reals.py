@@ -5,7 +5,7 @@ from pydantic import NonNegativeFloat
 
 from mpiga.arithmetic import power
 from mpiga.arrays import Array
-from mpiga.crossover.base import Crossover
+from mpiga.crossover.base import Crossover, parent
 from mpiga.jit import kernel
 from mpiga.settings import Probability
 from mpiga.spaces import Reals
@@ -57,6 +57,6 @@ def _spread(words: Array, eta: float, gene_rate: float) -> None:
 def _blend(genes: Array, parents: Array, children: Array) -> None:
     """`children` holds the spread factors. A factor of 1 gives the first parent's gene exactly."""
     for i in range(len(children)):
-        first, second, child = genes[parents[i, 0]], genes[parents[i, 1]], children[i]
+        first, second, child = genes[parent(genes, parents, i, 0)], genes[parent(genes, parents, i, 1)], children[i]
         for j in range(len(child)):
             child[j] = first[j] + 0.5 * (1 - child[j]) * (second[j] - first[j])

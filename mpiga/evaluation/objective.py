@@ -13,6 +13,7 @@ from mpiga.spaces import Bits, Space
 BatchMode = bool | Literal["packed"]
 
 _BATCH_MODES = (True, False, "packed")
+_PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64})
 _PLAIN_GENES = 2**15  # decoded at a time, so that they are still in the cache when the function reads them
 _BATCH_GENES = 2**24
 
@@ -41,12 +42,12 @@ class Objective:
             call(genes[start : start + self._rows], values[start : start + self._rows])
 
     def _call_for_each(self, genes: Array, values: Array) -> None:
-        function, row = self._function, 0
+        function, column, row = self._function, values[:, 0], 0
         try:
             for x in self.space.decode(genes, batch=False):
                 value = function(x)
-                if isinstance(value, float):
-                    values[row, 0] = value
+                if type(value) in _PLAIN_NUMBERS:
+                    column[row] = value
                 else:
                     _store(value, values[row])
                 row += 1

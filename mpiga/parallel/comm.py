@@ -55,7 +55,7 @@ class Comm:
     def poll(self, dtype: Any, tag: Tag, rank: int | None = None) -> tuple[int, Array] | None:
         """The sender and the flat contents of a message that has come, from `rank` or from anyone."""
         source = self._anyone if rank is None else rank
-        # MPICH looks before it makes progress, so a first probe can miss what has long been there.
+        # MPI promises only that repeated probes see a message: the first may just take it off the network.
         message = self._comm.Improbe(source, tag, self._status) or self._comm.Improbe(source, tag, self._status)
         if message is None:
             return None

@@ -24,25 +24,31 @@ _HEARING_SECONDS = 0.3  # for which a failed rank listens for others that have f
 class World(Comm):
     def together(self, action: Callable[[], T]) -> T:
         """Run `action` on every rank. If any of them finds bad input, all raise the first such error."""
-        try:
-            value, problem = action(), None
-        except InputError as error:
-            if self.size == 1:
-                raise
-            problem = f"{error} (on rank {self.rank})" if self.rank else str(error)
-        except BaseException as error:
-            self.fail(error)
+        if self.size == 1:
+            return action()
+        with self.guarded():
+            try:
+                value, problem = action(), None
+            except InputError as error:
+                problem = f"{error} (on rank {self.rank})" if self.rank else str(error)
         if problem := self.broadcast(self.reduce(problem, lambda first, second: first or second)):
             raise InputError(problem)
         return value
 
-    def fail(self, error: BaseException, keep: Callable[[str], None] | None = None) -> NoReturn:
-        """End the job because of an error that other ranks do not know about. A single process just raises it.
+    @contextlib.contextmanager
+    def guarded(self, keep: Callable[[BaseException], None] | None = None) -> Iterator[None]:
+        """For work whose errors other ranks cannot know about: one ends the job, and is passed to `keep`."""
+        try:
+            yield
+        except BaseException as error:
+            if self.size > 1:
+                self.abort(error, keep)
+            if keep:
+                keep(error)
+            raise
 
-        Of all ranks that fail at about the same time, one tells the user, and passes the text to `keep`.
-        """
-        if self.size == 1:
-            raise error
+    def abort(self, error: BaseException, keep: Callable[[BaseException], None] | None = None) -> NoReturn:
+        """End all ranks. Of those that fail at about the same time, one tells the user."""
         try:
             if not self._speaks_for_all():
                 time.sleep(10)  # the speaker ends the job long before this
@@ -50,11 +56,11 @@ class World(Comm):
             sys.stdout.flush()
             print(explain(error), end="", file=sys.stderr, flush=True)
             if keep:
-                keep(explain(error))
+                keep(error)
             time.sleep(0.1)  # launchers drop output that is still on its way
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPI would add a message of its own
         finally:
-            self._comm.Abort(exit_status(error))
+            load_mpi().COMM_WORLD.Abort(exit_status(error))  # on a duplicate, MPICH would lose the status
         raise error
 
     def _speaks_for_all(self) -> bool:
@@ -110,5 +116,5 @@ def _whole_job() -> Any:
     if everyone.Get_size() > 1:
         # An uncaught error would leave the other ranks waiting, or be printed once by each of them.
         last_resort = World(_duplicate(everyone))
-        sys.excepthook = lambda _type, error, _traceback: last_resort.fail(error)
+        sys.excepthook = lambda _type, error, _traceback: last_resort.abort(error)
     return everyone

@@ -102,10 +102,12 @@ def _lengths(table: Array, metric: int, tours: Array, lengths: Array) -> bool:
 
 @kernel
 def _nearest_neighbor(table: Array, metric: int, tours: Array) -> None:
-    for tour in tours:
+    for i in range(len(tours)):
+        tour = tours[i]
         for place in range(1, len(tour)):
             nearest, shortest = place, np.inf
             for other in range(place, len(tour)):
-                if (length := distance(table, metric, tour[place - 1], tour[other])) < shortest:
+                length = distance(table, metric, tour[place - 1], tour[other])
+                if length < shortest:
                     nearest, shortest = other, length
             tour[place], tour[nearest] = tour[nearest], tour[place]

@@ -8,15 +8,19 @@ import time
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from mpiga.arrays import Tree
 from mpiga.errors import InputError, notices
 from mpiga.parallel.launch import library_version
 from mpiga.population import Population
 from mpiga.result import Result
+from mpiga.run.identity import check_resume
 from mpiga.run.stop import Checkpoint
 from mpiga.storage.folder import Folder
+
+if TYPE_CHECKING:
+    from mpiga.storage.format import Stored
 
 Status = Literal["running", "finished", "stopped", "failed"]
 
@@ -25,14 +29,25 @@ _SAVED_BYTES_PER_SECOND = 2e8  # a guess, until a save has been timed
 
 
 class Checkpoints:
-    def __init__(self, settings: Checkpoint, folder: Folder | None, *, may_open_folder: bool) -> None:
-        self.folder, self._settings, self._may_open_folder = folder, settings, may_open_folder
+    def __init__(self, settings: Checkpoint, *, may_open_folder: bool) -> None:
+        self._settings, self._may_open_folder = settings, may_open_folder
+        self.folder: Folder | None = None
         self.job: dict[str, Any] = {}
-        self.accepted_changes: list[dict[str, Any]] = []
-        self._due_at = math.inf
+        self.saved_evaluations = 0
+        self._accepted_changes: list[dict[str, Any]] = []
+        self._first_generation, self._due_at = -1, math.inf
 
-    def begin(self, seconds: float, population_bytes: int) -> None:
+    def follow(self, stored: "Stored", *, accept_change: bool) -> None:
+        """Go on from a stored run, if it is one of this job."""
+        facts = stored.facts
+        self.saved_evaluations, self._accepted_changes = facts["nfev"], json.loads(facts["accepted_changes"])
+        if changes := check_resume(json.loads(facts["job"]), self.job, stored.path.parent, accept_change):
+            self._accepted_changes.append({"generation": facts["nit"], "changes": changes})
+            del stored.tree["state"]["pending"]  # values of other candidates, or of another function
+
+    def begin(self, generation: int, seconds: float, population_bytes: int) -> None:
         """The first save comes early, so that there is something to show."""
+        self._first_generation = generation
         early = max(1.0, 100 * population_bytes / _SAVED_BYTES_PER_SECOND)
         self._due_at = seconds + min(early, self._period(early))
 
@@ -44,6 +59,8 @@ class Checkpoints:
         return (generation // every + 1) * every if every and self.folder else math.inf
 
     def is_due(self, generation: int, seconds: float) -> bool:
+        if generation == self._first_generation:
+            return False
         if seconds > _WORTH_KEEPING_SECONDS and self.open_folder():
             return True
         on_time = seconds >= self._due_at or generation == self.next_generation(generation - 1)
@@ -75,7 +92,7 @@ class Checkpoints:
             "status": status,
             "saved": time.time(),
             "job": json.dumps(self.job, default=str),
-            "accepted_changes": json.dumps(self.accepted_changes),
+            "accepted_changes": json.dumps(self._accepted_changes),
             "software": _software(),
         }
         tree = {
@@ -89,6 +106,7 @@ class Checkpoints:
             format.write(path, facts, tree, size, (stripe.columns for stripe in stripes))
 
         self.folder.save(write)
+        self.saved_evaluations = result.nfev
         taken = time.perf_counter() - start
         self._due_at = result.seconds + taken + self._period(max(10.0, 100 * taken))
 

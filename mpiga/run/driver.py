@@ -1,31 +1,27 @@
-"""The one loop, which every owner of a tile runs: take steps, meet, save, and end."""
+"""The one loop, which every owner of a tile runs: meet, then save, take steps or end."""
 
-import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiga.errors import InputError, RunError, explain
-from mpiga.evaluation import Dispatcher, Journal
-from mpiga.evaluation.journal import recall
+from mpiga.arrays import Tree
+from mpiga.errors import RunError
+from mpiga.evaluation import Journal
 from mpiga.jit import clock
 from mpiga.parallel.comm import Comm
-from mpiga.population import Batch, Population
 from mpiga.result import Result
 from mpiga.run import memory, report, stripes
 from mpiga.run.checkpoints import Checkpoints, Status
-from mpiga.run.evolution import Evolution
-from mpiga.run.interrupts import Interrupts
 from mpiga.run.plan import Plan
 from mpiga.run.record import News, Record
 from mpiga.run.referee import Referee
-from mpiga.storage.folder import keep_error
+from mpiga.run.stepper import Stepper
 
 Callback = Callable[[Result], Any]
 Watcher = Callable[[int, int, float, float | None], None]  # generation, evaluations, best, share done
 
-BY_CALLBACK = "stopped by the callback"
+_BY_CALLBACK = "stopped by the callback"
 
 
 class Verdict(NamedTuple):
@@ -34,50 +30,53 @@ class Verdict(NamedTuple):
     status: Status = "running"
     message: str = ""
     save: bool = False
-    until: int = 0  # while running: the generation after which to meet again
-    allowance: int = 0  # at the end: the slots of the next step that the budget still pays for
+    until: int = -1  # the generation after which to meet again
+    allowance: int = 0  # at the end: how many slots of the next step the budget still pays for
 
 
-@dataclasses.dataclass
 class Driver:
-    plan: Plan
-    owners: Comm
-    evolution: Evolution
-    dispatcher: Dispatcher
-    checkpoints: Checkpoints  # this, the record and the referee count on rank 0 only
-    interrupts: Interrupts
-    alone: bool  # no other rank takes part, so a step can be dropped half way
-    callback: Callback | None = None
-    watcher: Watcher | None = None
-    record: Record = dataclasses.field(default_factory=Record)
-    earlier_seconds: float = 0.0
-    called_back_at: int = 0  # the count of steps at the last callback
+    """Only rank 0 keeps the record, reads the stop rule, calls back and writes."""
 
-    def __post_init__(self) -> None:
-        self._search, self._journal = self.evolution.search, self.dispatcher.journal
-        self._referee = Referee(self.plan.stop, self.evolution.ranking, self.plan.model.settles_every)
-        self._is_large = memory.is_large(self.plan.space, self._search.tile.tiling)
+    def __init__(
+        self,
+        plan: Plan,
+        owners: Comm,
+        stepper: Stepper,
+        checkpoints: Checkpoints,
+        callback: Callback | None,
+        watcher: Watcher | None,
+    ) -> None:
+        self._plan, self._owners, self._stepper, self._checkpoints = plan, owners, stepper, checkpoints
+        self._evolution, self._search = stepper.evolution, stepper.evolution.search
+        self._callback, self._watcher = callback, watcher
+        self._calls_back = owners.broadcast(callback is not None)
+        self._referee = Referee(plan.stop, self._evolution.ranking, plan.model.settles_every)
+        self._is_large = memory.is_large(plan.space, self._search.tile.tiling)
+        self._record, self._start = Record(), clock()
+        self._called_back_at = 0  # the count of steps at that time
+
+    def resume(self, state: Tree, facts: Tree) -> None:
+        """Everything but the population."""
+        self._record, self._start = Record.from_state(state["record"]), clock() - facts["seconds"]
+        self._evolution.resume(int(state["steps"]), self._record)
+        # A callback that ended the run is asked again, or a finished run would go on.
+        self._called_back_at = self._evolution.step - (facts["message"] == _BY_CALLBACK)
+        if "pending" in state:
+            self._stepper.journal.add(**state["pending"])
 
     def run(self) -> tuple[Status, Result]:
-        self._start = clock() - self.earlier_seconds
-        self._saved_at = self.evolution.step - 1
-        size = self._search.tile.tiling.size
-        self.checkpoints.begin(self.earlier_seconds, memory.population_bytes(self.plan.space, size))
-        while True:
-            try:
-                verdict = self._meet()
-                if verdict.status != "running":
-                    self._cut_step_short(verdict.allowance)
-                    break
-                if not verdict.save:
-                    self._take_steps(verdict.until)
-                    continue
-            except BaseException as error:
-                self.interrupts.immediate = False
-                if not self.alone:
-                    raise
-                return self._salvage(error)
-            self._publish(verdict)
+        population_bytes = memory.population_bytes(self._plan.space, self._search.tile.tiling.size)
+        self._checkpoints.begin(self._evolution.step - 1, self._seconds, population_bytes)
+        try:
+            while (verdict := self._meet()).status == "running":
+                if verdict.save:
+                    self._save("running", self._report(""))
+                self._take_steps(verdict.until)
+            self._stepper.step_partly(verdict.allowance)
+        except BaseException as error:
+            if not self._stepper.interrupts.alone:
+                raise
+            return self._salvage(error)
         return self._end(verdict)
 
     @property
@@ -85,141 +84,112 @@ class Driver:
         return clock() - self._start
 
     def _take_steps(self, until: int) -> None:
-        evolution, referee, interrupts = self.evolution, self._referee, self.interrupts
+        evolution, referee = self._evolution, self._referee
         # A single owner has all the news already, and need not meet to see that a rule is met.
-        watches = self.owners.size == 1 and referee.watches_best
-        while evolution.step <= until and not (self.alone and interrupts.pending):
-            interrupts.immediate = self.alone
-            batches = self._unknown(evolution.tell) if self._journal else evolution.ask()
-            for batch in self.dispatcher.evaluate(batches):
-                evolution.tell(batch)
-            interrupts.immediate = False
-            evolution.advance()
-            self._journal.clear()
+        watches = self._owners.size == 1 and referee.watches_best
+        while evolution.step <= until:
+            self._stepper.step()
             if watches and referee.settled(evolution.step - 1, evolution.best):
                 return
 
-    def _cut_step_short(self, allowance: int) -> None:
-        """Count a step's first slots, and whatever the journal holds of it, without completing it."""
-        if allowance > 0 or self._journal:
-            self.interrupts.immediate = self.alone and allowance > 0
-            paid_for = (batch.where(batch.slots < allowance) for batch in self._unknown(self.evolution.note))
-            for batch in self.dispatcher.evaluate(filter(None, paid_for)):
-                self.evolution.note(batch)
-            self.interrupts.immediate = False
-
-    def _unknown(self, replay: Callable[[Batch], None]) -> Iterator[Batch]:
-        """The step's candidates that are not in the journal. The others go to `replay`."""
-        table = self._journal.table()
-        for batch in self.evolution.ask():
-            known, unknown = recall(table, batch)
-            if known:
-                replay(known)
-            if unknown:
-                yield unknown
-
     def _meet(self) -> Verdict:
-        interrupted = self._share_news()
-        steps, stopped_by_callback = self.evolution.step, False
-        if self.callback and steps > self.called_back_at and (steps - 1) % self._referee.settles_every == 0:
-            self.called_back_at = steps
-            result = self._report("")
-            if not self._is_large:
-                result._load = report.from_memory(self.plan.space, stripes.gather(self._search, self.owners))
-            stopped_by_callback = self.owners.is_root and _is_true(self.callback(result))
-        return self.owners.broadcast(self._decide(interrupted, stopped_by_callback) if self.owners.is_root else None)
+        interrupted, called_off = self._share_news(), self._calls_back and self._call_back()
+        return self._owners.broadcast(self._decide(interrupted, called_off) if self._owners.is_root else None)
 
     def _share_news(self) -> bool:
         """Bring the record up to date. Returns whether any owner has been interrupted."""
-        mine = self.evolution.take_news(), self.interrupts.pending
-        news, interrupted = self.owners.reduce(mine, lambda a, b: (a[0].absorb(b[0]), a[1] or b[1]))
-        if self.owners.is_root:
-            self.record = self.record.including(news)
+        mine = self._evolution.take_news(), self._stepper.interrupts.pending
+        news, interrupted = self._owners.reduce(mine, lambda a, b: (a[0].absorb(b[0]), a[1] or b[1]))
+        if self._owners.is_root:
+            self._record = self._record.including(news)
         return interrupted
 
-    def _decide(self, interrupted: bool, stopped_by_callback: bool) -> Verdict:
-        referee, record, checkpoints = self._referee, self.record, self.checkpoints
-        generation, seconds = self.evolution.step - 1, self._seconds
-        if self.watcher and generation >= 0:
+    def _call_back(self) -> bool:
+        steps = self._evolution.step
+        if steps <= self._called_back_at or (steps - 1) % self._referee.settles_every:
+            return False
+        self._called_back_at, result = steps, self._report("")
+        if not self._is_large:
+            result._load = report.from_memory(self._search, self._owners, steps)
+        answer = self._callback(result) if self._callback and self._owners.is_root else None
+        return answer is True or answer is np.True_  # a callback may end in a call that returns a count
+
+    def _decide(self, interrupted: bool, called_off: bool) -> Verdict:
+        referee, record, checkpoints = self._referee, self._record, self._checkpoints
+        generation, seconds = self._evolution.step - 1, self._seconds
+        if self._watcher and generation >= 0:
             share = referee.progress(generation, record.evaluations, seconds)
-            self.watcher(generation, record.evaluations, record.best.fun, share)
-        due = generation > self._saved_at and checkpoints.is_due(generation, seconds)
-        save = checkpoints.folder is not None
+            self._watcher(generation, record.evaluations, record.best.fun, share)
+        due, has_folder = checkpoints.is_due(generation, seconds), checkpoints.folder is not None
         allowance, size = referee.allowance(record.evaluations), self._search.step_size(generation + 1)
 
         if record.failures == record.evaluations > 0:
             return Verdict("failed")
-        if reason := referee.reason(generation, record.best, seconds) or BY_CALLBACK * stopped_by_callback:
-            return Verdict("finished", reason, save)
+        if reason := referee.reason(generation, record.best, seconds) or _BY_CALLBACK * called_off:
+            return Verdict("finished", reason, has_folder)
         if interrupted:
-            return Verdict("stopped", "interrupted", save)
+            return Verdict("stopped", "interrupted", has_folder)
         if allowance < size:
-            return Verdict("finished", f"used {referee.stop.evaluations} evaluations", save, allowance=int(allowance))
-        if due:
-            self._saved_at = generation
-            return Verdict(save=True)
-        every_settling = bool(self.callback) or (referee.watches_best and self.owners.size > 1)
+            reason = f"used {referee.stop.evaluations} evaluations"
+            return Verdict("finished", reason, has_folder, allowance=int(allowance))
+        every_settling = self._calls_back or (referee.watches_best and self._owners.size > 1)
         until = min(
             referee.next_meeting(generation, seconds, every_settling=every_settling),
             checkpoints.next_generation(generation),
             generation + allowance / size,
         )
-        return Verdict(until=int(until))
+        return Verdict(save=due, until=int(until))
 
     def _report(self, message: str) -> Result:
         """On all owners together, after a meeting. Only rank 0's result is whole."""
-        postscript = self.owners.reduce(self.evolution.postscript(), News.absorb)
-        result = report.report(
-            self.plan, self.record.including(postscript), self.evolution.step, message, self._seconds
-        )
-        result.output = self.checkpoints.folder.shown if self.checkpoints.folder else None
+        record = self._record.including(self._owners.reduce(self._evolution.postscript(), News.absorb))
+        result = report.report(self._plan, record, self._evolution.step, message, self._seconds)
+        result.output = self._checkpoints.folder.shown if self._checkpoints.folder else None
         return result
 
-    def _publish(self, verdict: Verdict) -> Result:
-        """Report, and save if the verdict says so."""
-        result = self._report(verdict.message)
-        if not verdict.save:
-            return result
-        steps = self.evolution.step
-        journal = self.owners.reduce(self._journal.copy(), Journal.absorb)
-        parts = stripes.collect(self._search, self.owners) if steps else iter(())
-        if self.owners.is_root and result.nfev > result.failures:
-            state = {"steps": steps, "record": self.record.state(), "pending": journal.table()}
-            self.checkpoints.save(verdict.status, result, state, self._search.tile.tiling.size, parts)
+    def _save(self, status: Status, result: Result) -> None:
+        """On all owners together."""
+        steps = self._evolution.step
+        journal = self._owners.reduce(self._stepper.journal.copy(), Journal.absorb)
+        parts = stripes.collect(self._search, self._owners) if steps else iter(())
+        if self._owners.is_root and result.nfev > result.failures:
+            state = {"steps": steps, "record": self._record.state(), "pending": journal.table()}
+            self._checkpoints.save(status, result, state, self._search.tile.tiling.size, parts)
         for _ in parts:  # the other owners send theirs
             pass
-        return result
 
     def _end(self, verdict: Verdict) -> tuple[Status, Result]:
-        result = self._publish(verdict)
-        space, steps, folder = self.plan.space, self.evolution.step, self.checkpoints.folder
+        result, steps, folder = self._report(verdict.message), self._evolution.step, self._checkpoints.folder
         self._search.next = self._search.next.blank(0)  # room for the gathered copy
-        if self._is_large and verdict.save and steps:
-            result._load = report.from_folder(space, folder.path, steps) if folder else None
-        else:
-            whole: Population = stripes.gather(self._search, self.owners) if steps else self._search.next
-            result._load = report.from_memory(space, whole)
-        if result.failures == result.nfev > 0:
+        if not (self._is_large and verdict.save and steps):
+            result._load = report.from_memory(self._search, self._owners, steps)
+        elif folder:
+            result._load = report.from_folder(self._plan.space, folder.path, steps)
+        try:
+            if verdict.save:
+                self._save(verdict.status, result)
+        except RunError as error:
+            error.result = result
+            raise
+        if result.failures == result.nfev > 0 and verdict.status != "stopped":
             result.message = f"the objective returned NaN or None for all {result.nfev} points of the first population"
             return "failed", result
         return verdict.status, result
 
     def _salvage(self, error: BaseException) -> tuple[Status, Result]:
-        """Save what is done, and raise the error with that as its `result`."""
+        """In a single process: save what is done, and hand it over with the error."""
         self._share_news()
-        self._cut_step_short(0)
-        folder = self.checkpoints.folder
+        self._stepper.step_partly(0)
+        has_folder = self._checkpoints.folder is not None
         if isinstance(error, KeyboardInterrupt):
-            return "stopped", self._end(Verdict("stopped", "interrupted", bool(folder)))[1]
+            return self._end(Verdict("stopped", "interrupted", has_folder))
+        message = f"{type(error).__name__}: {error}"
+        has_news = self._report(message).nfev > self._checkpoints.saved_evaluations
         try:
-            _, error.result = self._end(Verdict("failed", f"{type(error).__name__}: {error}", bool(folder)))  # type: ignore[attr-defined]
+            _, result = self._end(Verdict("failed", message, has_folder and has_news))
         except RunError as unsaved:
-            error.add_note(str(unsaved))
-        if folder and not isinstance(error, InputError):
-            keep_error(folder.path, explain(error))
+            result = unsaved.result
+            if str(unsaved) != str(error):
+                error.add_note(str(unsaved))
+        error.result = result  # type: ignore[attr-defined]
         raise error
-
-
-def _is_true(answer: object) -> bool:
-    """Only True stops a run: a callback may end in a call that happens to return a count."""
-    return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -9,7 +9,7 @@ from mpiga.arrays import Array
 from mpiga.jit import kernel
 from mpiga.population import Batch
 from mpiga.ranking import FAILED, Ranking
-from mpiga.run.record import Best, Finds, News, better, stride
+from mpiga.run.record import Best, Finds, News, Record, better, stride
 from mpiga.run.tally import tally
 
 
@@ -21,6 +21,9 @@ class Evolution:
         self.best = Best()  # that this rank knows of, from the complete steps
         self._news = News()  # of the complete steps since the last meeting
         self._current = News()  # of the step under way
+
+    def resume(self, steps: int, record: Record) -> None:
+        self.step, self.evaluations, self.best = steps, int(record.evaluations), record.best
 
     def ask(self) -> Iterator[Batch]:
         """Begins the step afresh."""

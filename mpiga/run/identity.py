@@ -1,5 +1,6 @@
 """What makes a run the same run, so that a resume cannot mix two problems."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -9,6 +10,7 @@ import reprlib
 import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -82,13 +84,16 @@ def _array_parts(thing: Any, depth: int) -> Iterator[Any]:
 
 def _source(function: Any) -> str:
     function = inspect.unwrap(function)
-    try:
-        return textwrap.dedent(inspect.getsource(function if inspect.isroutine(function) else type(function)))
-    except (OSError, TypeError):  # compiled, or typed at a prompt
-        code = getattr(function, "__code__", None)
-        if code is None:
-            return getattr(function, "__qualname__", type(function).__qualname__)
-        return repr((code.co_code, code.co_names, [c for c in code.co_consts if not inspect.iscode(c)]))
+    name = getattr(function, "__name__", type(function).__name__)
+    if name != "<lambda>":  # a lambda's source is its whole line, perhaps with the stop rule in it
+        with contextlib.suppress(OSError, TypeError):  # compiled, or typed at a prompt
+            return textwrap.dedent(inspect.getsource(function if inspect.isroutine(function) else type(function)))
+    return _instructions(function.__code__) if inspect.isfunction(function) else name
+
+
+def _instructions(code: CodeType) -> str:
+    constants = [_instructions(value) if inspect.iscode(value) else fingerprint(value) for value in code.co_consts]
+    return repr((code.co_code, code.co_names, constants))
 
 
 def changes(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> dict[str, str]:

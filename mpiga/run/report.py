@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from mpiga.algorithms import Search
 from mpiga.arrays import Array
 from mpiga.errors import RunError
-from mpiga.population import Population
+from mpiga.parallel.comm import Comm
 from mpiga.result import Result
+from mpiga.run import stripes
 from mpiga.run.plan import Plan
 from mpiga.run.record import Record
 from mpiga.spaces import Space
@@ -36,8 +38,10 @@ def report(plan: Plan, record: Record, steps: int, message: str, seconds: float)
     )
 
 
-def from_memory(space: Space, population: Population) -> Loader:
-    return functools.partial(_points, space, population.genes, population.values)
+def from_memory(search: Search, owners: Comm, steps: int) -> Loader:
+    """On all owners together. Before the first step is complete there is no population."""
+    population = stripes.gather(search, owners) if steps else search.population.blank(0)
+    return functools.partial(_points, search.space, population.genes, population.values)
 
 
 def from_folder(space: Space, path: Path, steps: int) -> Loader:

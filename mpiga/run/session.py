@@ -2,13 +2,12 @@
 
 import contextlib
 import dataclasses
-import json
+import functools
 import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from mpiga.arrays import Array
 from mpiga.errors import InputError, RunError, Stopped, notices
 from mpiga.evaluation import Dispatcher, Objective, serve
 from mpiga.parallel.world import World, open_world
@@ -16,11 +15,11 @@ from mpiga.ranking import Ranking
 from mpiga.result import Result
 from mpiga.run import identity, memory, stripes
 from mpiga.run.checkpoints import Checkpoints, Status
-from mpiga.run.driver import BY_CALLBACK, Callback, Driver, Watcher
+from mpiga.run.driver import Callback, Driver, Watcher
 from mpiga.run.evolution import Evolution
 from mpiga.run.interrupts import Interrupts
 from mpiga.run.plan import Task
-from mpiga.run.record import Record
+from mpiga.run.stepper import Stepper
 from mpiga.storage.folder import Folder, keep_error
 
 if TYPE_CHECKING:
@@ -41,13 +40,14 @@ class Options:
 
 def solve(load: Callable[[], Task], options: Options) -> Result:
     """Every rank calls this, and loads the task for itself."""
-    with open_world(options.comm) as world, _quiet_unless(world.is_root), contextlib.ExitStack() as cleanup:
-        session = world.together(lambda: _Session(load(), options, world, cleanup))
-        status, result = session.run()
+    with open_world(options.comm) as world, _quiet_unless(world.is_root):
+        session = world.together(lambda: _Session(load(), options, world))
+        with contextlib.closing(session):
+            status, result = session.run()
     if status == "stopped":
         raise Stopped(result)
     if status == "failed":
-        raise RunError(result.message)
+        raise RunError(result.message, result)
     return result
 
 
@@ -64,109 +64,82 @@ def _quiet_unless(speaking: bool) -> Iterator[None]:
 
 
 class _Session:
-    def __init__(self, task: Task, options: Options, world: World, cleanup: contextlib.ExitStack) -> None:
+    def __init__(self, task: Task, options: Options, world: World) -> None:
         if options.resume and not isinstance(options.output, Path):
             raise InputError("to resume, name the run folder (-o FOLDER, or output=)")
         if not (options.callback is None or callable(options.callback)):
             raise InputError(f"callback should be a function (got {options.callback!r})")
-        self._task, self._plan, self._options, self._world, self._cleanup = task, task.plan, options, world, cleanup
+        self._task, self._plan, self._options, self._world = task, task.plan, options, world
         self._objective = Objective(task.function, task.plan.space, task.batch, task.args)
-        self._x0: Array = task.plan.first_genomes(task.x0)
+        self._x0 = task.plan.first_genomes(task.x0)
         self._tiling = task.plan.tiling(world.size)
-        self._checkpoints = Checkpoints(task.plan.checkpoint, None, may_open_folder=options.output is None)
+        self._checkpoints = Checkpoints(task.plan.checkpoint, may_open_folder=options.output is None)
         self._stored: Stored | None = None
 
     def run(self) -> tuple[Status, Result]:
+        world, owners = self._world, self._tiling.owners
+        path = self._prepare()
+        interrupts, outcome, for_others = Interrupts(alone=world.size == 1), None, None
+        with world.guarded(functools.partial(keep_error, path) if path else None), interrupts.held():
+            if world.rank < owners:
+                status, result = outcome = self._drive(interrupts)
+                for_others = status, dataclasses.replace(result, is_root=False, _load=None)
+            else:
+                serve(self._objective, world, master=world.rank % owners)
+            shared = world.broadcast(for_others)
+        return outcome if outcome and world.is_root else shared
+
+    def close(self) -> None:
+        if self._stored:
+            self._stored.close()
+        self._checkpoints.close()
+
+    def _prepare(self) -> Path | None:
+        """Everything that can refuse the run. Returns the run folder."""
         world = self._world
         world.together(self._check_agreement)
         world.together(lambda: memory.check_room(self._plan.space, self._tiling, world))
-        world.together(self._open_folder if world.is_root else lambda: None)
-        folder = self._checkpoints.folder
-        seed, path, calls_back = world.broadcast(
-            (self._plan.seed, folder and folder.path, bool(self._options.callback))
-        )
-        self._plan = self._plan.model_copy(update={"seed": seed})
+        path = world.together(self._open_folder if world.is_root else lambda: None)
+        seed, path = world.broadcast((self._plan.seed, path))
+        self._plan = self._plan.seeded(seed)
         memory.keep_freed_blocks()
-        interrupts, outcome = Interrupts(), None
-        try:
-            with interrupts.caught():
-                if world.rank < self._tiling.owners:
-                    outcome = self._drive(interrupts, calls_back)
-                else:
-                    serve(self._objective, world, world.rank % self._tiling.owners)
-                shared = outcome and (outcome[0], dataclasses.replace(outcome[1], is_root=False, _load=None))
-                shared = world.broadcast(shared)
-        except BaseException as error:
-            world.fail(
-                error, (lambda text: keep_error(path, text)) if path and not isinstance(error, InputError) else None
-            )
-        return outcome if world.is_root and outcome else shared
+        return path
 
     def _check_agreement(self) -> None:
         """A script can easily give each rank other random bounds or start points."""
         mine = self._plan.describe() | {"fingerprints": {"x0": identity.fingerprint(self._x0)}}
         if found := identity.changes(self._world.broadcast(mine), mine):
-            raise InputError(f"all ranks need the same settings, but compared with rank 0: {'; '.join(found.values())}")
+            raise InputError(f"all ranks need the same settings, but against rank 0's: {'; '.join(found.values())}")
 
-    def _open_folder(self) -> None:
+    def _open_folder(self) -> Path | None:
         task, options, checkpoints = self._task, self._options, self._checkpoints
-        self._cleanup.callback(checkpoints.close)
-        output: Path | Literal[True] | None = options.output or None
-        if output:
-            checkpoints.folder = Folder(None if output is True else output, resume=options.resume)
+        if options.output:
+            checkpoints.folder = Folder(None if options.output is True else options.output, resume=options.resume)
             self._stored = checkpoints.folder.load()
         elif memory.is_large(self._plan.space, self._tiling):
             checkpoints.open_folder()
-        if stored := self._stored:
-            self._cleanup.callback(stored.close)
-        self._plan = self._plan.seeded(stored.facts["seed"] if stored else None)
-        if options.output is False:
-            return
-        own = {"the objective": task.function, "args": task.args, "x0": self._x0}
-        fingerprints = {name: identity.fingerprint(thing) for name, thing in own.items()} | task.fingerprints
-        checkpoints.job = self._plan.describe() | {"problem": task.problem, "fingerprints": fingerprints}
-        if stored:
-            old = json.loads(stored.facts["job"])
-            checkpoints.accepted_changes = json.loads(stored.facts["accepted_changes"])
-            if changes := identity.check_resume(old, checkpoints.job, stored.path.parent, options.accept_change):
-                checkpoints.accepted_changes.append({"generation": stored.facts["nit"], "changes": changes})
-                del stored.tree["state"]["pending"]  # they are values of other candidates, or of another function
+        self._plan = self._plan.seeded(self._stored.facts["seed"] if self._stored else None)
+        if options.output is not False:
+            own = {"the objective": task.function, "args": task.args, "x0": self._x0}
+            fingerprints = {name: identity.fingerprint(thing) for name, thing in own.items()} | task.fingerprints
+            checkpoints.job = self._plan.describe() | {"problem": task.problem, "fingerprints": fingerprints}
+        if self._stored:
+            checkpoints.follow(self._stored, accept_change=options.accept_change)
+        return checkpoints.folder.path if checkpoints.folder else None
 
-    def _drive(self, interrupts: Interrupts, calls_back: bool) -> tuple[Status, Result]:
-        plan, world, options, count = self._plan, self._world, self._options, self._tiling.owners
-        owners = world.first(count)
-        evolution = Evolution(plan.start(self._x0, self._tiling, owners), Ranking(plan.goal))
-        dispatcher = Dispatcher(self._objective, world, range(world.rank + count, world.size, count))
-        callback = (options.callback or (lambda _: None)) if calls_back else None
-        driver = Driver(
-            plan,
-            owners,
-            evolution,
-            dispatcher,
-            self._checkpoints,
-            interrupts,
-            world.size == 1,
-            callback,
-            options.watcher,
-        )
-        self._restore(driver)
+    def _drive(self, interrupts: Interrupts) -> tuple[Status, Result]:
+        plan, world, options, stored = self._plan, self._world, self._options, self._stored
+        owners = world.first(self._tiling.owners)
+        search = plan.start(self._x0, self._tiling, owners)
+        dispatcher = Dispatcher(self._objective, world, range(world.rank + owners.size, world.size, owners.size))
+        stepper = Stepper(Evolution(search, Ranking(plan.goal)), dispatcher, interrupts)
+        driver = Driver(plan, owners, stepper, self._checkpoints, options.callback, options.watcher)
+        if earlier := owners.broadcast((stored.tree["state"], stored.facts) if stored else ()):
+            if earlier[0]["steps"]:
+                stripes.distribute(search, owners, stored.stripe if stored else None)
+            driver.resume(*earlier)
+        if stored:
+            stored.close()
         outcome = driver.run()
         dispatcher.dismiss()
         return outcome
-
-    def _restore(self, driver: Driver) -> None:
-        stored, evolution = self._stored, driver.evolution
-        if not (shared := driver.owners.broadcast(stored and (stored.tree["state"], stored.facts))):
-            return
-        state, facts = shared
-        driver.record, driver.earlier_seconds = Record.from_state(state["record"]), facts["seconds"]
-        evolution.step, evolution.evaluations = int(state["steps"]), int(driver.record.evaluations)
-        evolution.best = driver.record.best
-        # A callback that ended the run is asked again, or a finished run would go on.
-        driver.called_back_at = evolution.step - (facts["message"] == BY_CALLBACK)
-        if "pending" in state:
-            driver.dispatcher.journal.add(**state["pending"])
-        if evolution.step:
-            stripes.distribute(evolution.search, driver.owners, stored.stripe if stored else None)
-        if stored:
-            stored.close()

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiga.errors import InputError, RunError, notices
+from mpiga.errors import InputError, RunError, explain, notices
 
 if TYPE_CHECKING:
     from mpiga.storage.format import Stored
@@ -42,10 +42,11 @@ def read(path: Path, *, verify: bool = False) -> "Stored":
     raise InputError(damage[0])
 
 
-def keep_error(path: Path, text: str) -> None:
-    """Any rank may call this. The disk may be what failed."""
-    with contextlib.suppress(OSError):
-        (path / ERROR).write_text(text, encoding="utf-8")
+def keep_error(path: Path, error: BaseException) -> None:
+    """Any rank may call this. The disk may be what failed; and bad input leaves a folder as it was."""
+    if not isinstance(error, InputError):
+        with contextlib.suppress(OSError):
+            (path / ERROR).write_text(explain(error), encoding="utf-8", errors="replace")
 
 
 class Folder:

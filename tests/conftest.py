@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Kernels index without checks. The tests turn them on, except where they measure.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+pytest.register_assert_rewrite("helpers")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return True if collection_path.name == "mpi" and not config.getoption("--with-mpi") else None
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The public instance files, which are not part of the project."""
+    folder = Path(os.environ.get("MPIGA_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no instance files at {folder}; set MPIGA_DATA")
+    return folder

@@ -1,0 +1,158 @@
+"""Job files, read in this process."""
+
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, assert_same, write
+
+import mpiga
+from mpiga import InputError, problems
+from mpiga.job import load_job
+from mpiga.run.session import Options, solve
+
+JOB = """
+seed = 1
+
+[problem]
+builtin = "rastrigin"
+
+[space]
+kind = "reals"
+size = 4
+bounds = [-5.12, 5.12]
+
+[algorithm]
+kind = "generational"
+population = 16
+elite = 2
+selection = { kind = "tournament", size = 3 }
+crossover = { kind = "sbx", rate = 0.8, eta = 10 }
+mutation = [{ kind = "polynomial", eta = 25 }, "reset"]
+
+[model]
+kind = "islands"
+count = 3
+topology = "ring"
+interval = 5
+migrants = 2
+
+[stop]
+generations = 12
+
+[checkpoint]
+seconds = 300
+"""
+
+
+def run(path, *overrides, **options):
+    return solve(lambda: load_job(Path(path), overrides), Options(**options))
+
+
+def test_a_job_mirrors_the_python_call():
+    expected = mpiga.minimize(
+        problems.Rastrigin(),
+        [(-5.12, 5.12)] * 4,
+        algorithm=mpiga.Generational(
+            population=16,
+            elite=2,
+            selection=mpiga.selection.Tournament(size=3),
+            crossover=mpiga.crossover.SBX(rate=0.8, eta=10),
+            mutation=[mpiga.mutation.Polynomial(eta=25), mpiga.mutation.Reset()],
+        ),
+        model=mpiga.Islands(count=3, interval=5, migrants=2),
+        stop=mpiga.Stop(generations=12),
+        seed=1,
+    )
+    assert_same(run(write("job.toml", JOB)), expected)
+
+
+@pytest.mark.parametrize("text", [JOB.replace("\n", "\r\n"), "\ufeff" + JOB, JOB.upper(), JOB.replace(" ", "\t")])
+def test_files_as_people_save_them(text):
+    Path("saved.toml").write_bytes(text.encode())
+    assert load_job(Path("saved.toml")).plan == load_job(write("job.toml", JOB)).plan
+
+
+def test_overrides():
+    changes = [
+        "stop.generations=",
+        "stop.target=1e-3",
+        "model=cellular",
+        "model.shape=[4, 4]",
+        "algorithm.crossover.eta=2",
+    ]
+    plan = load_job(write("job.toml", JOB), changes).plan
+    assert (plan.stop, plan.model) == (mpiga.Stop(target=0.001), mpiga.Cellular((4, 4)))
+    assert plan.algorithm.crossover == (mpiga.crossover.SBX(rate=0.8, eta=2),)
+
+
+@pytest.mark.parametrize("name", problems.Builtin.kinds)
+def test_a_builtin_needs_only_a_size(name):
+    size = "" if name.startswith("dejong") else "[space]\nsize = 12"
+    result = run(write("job.toml", f"[problem]\nbuiltin = '{name}'\n{size}"), "stop.generations=30", "seed=1")
+    gain = result.history["mean"][-1] - result.history["mean"][0]
+    assert (gain > 0) == (name in ("onemax", "trap", "mmdp", "nk"))
+
+
+@pytest.mark.parametrize("name", ["fit", "islands", "cellular"])
+def test_the_example_jobs_reach_their_targets(name):
+    assert run(ROOT / "jobs" / f"{name}.toml").message.startswith("reached the target")
+
+
+def test_paths_are_relative_to_the_job_and_fingerprinted():
+    write("there/neighbor_of_model.py", "SHIFT = 3")
+    model = write("there/types.py", "from neighbor_of_model import SHIFT\ndef loss(x, k): return k * abs(x[0] - SHIFT)")
+    table = write("there/table.csv", "1,2\n")
+    job = write(
+        "there/job.toml",
+        """
+        problem = { objective = "types.py:loss", args = [2], depends = ["table.csv"] }
+        space = { kind = "integers", bounds = [[0, 9]] }
+        stop.generations = 2
+        """,
+    )
+    options = {"output": Path("run"), "resume": True}
+    assert list(run(job, **options).x) == [3]
+    table.write_bytes(b"1,2\r\n")
+    assert run(job, "stop.generations=3", **options).nit == 3
+    table.write_text("1,3\n")
+    model.write_text(model.read_text() + "\nSHIFT = 4")
+    with pytest.raises(InputError, match=r"table\.csv has changed; the objective's file has changed"):
+        run(job, **options)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("population", "populaton", "job.toml: algorithm: unknown key 'populaton'; did you mean 'population'"),
+        ("eta = 10", "etta = 10", "algorithm.crossover: unknown key 'etta'; did you mean 'eta'"),
+        ("[stop]", "[stopp]", "did you mean 'stop'"),
+        ("seed = 1", "goal = 'maximize'", r"'goal' belongs in \[problem\]"),
+        ('"islands"', '"island"', "model: unknown kind 'island'; did you mean 'islands'"),
+        ('"rastrigin"', '"rastrign"', "problem.builtin: unknown kind 'rastrign'; did you mean 'rastrigin'"),
+        ('"rastrigin"', '"onemax"', "onemax needs a bits space"),
+        ('"rastrigin"', '"dejong5"', "exactly 2 genes"),
+        ("rate = 0.8", "rate = 80", r"algorithm.crossover.rate: should be less than or equal to 1 \(got 80\)"),
+        ("elite = 2", "elite = 16", "must be less than population"),
+        ("size = 4\n", "", "needs a size"),
+        ("[-5.12, 5.12]", "[5, -5]", "space.bounds: low 5.0 is above high -5.0"),
+        ('builtin = "rastrigin"', "", "exactly one of"),
+        ('builtin = "rastrigin"', 'objective = "absent.py:f"', "cannot read absent.py: No such file"),
+        ('builtin = "rastrigin"', 'objective = "mine.py:los"', "unknown function 'los'; did you mean 'loss'"),
+        ('builtin = "rastrigin"', 'objective = "mine.py"', "name a function as"),
+        ('builtin = "rastrigin"', 'objective = "absent.module:f"', "no module 'absent.module'"),
+        ('builtin = "rastrigin"', 'file = "absent.tsp"', "cannot read absent.tsp"),
+        ("seed = 1", "seed = ", "not valid TOML.*line 2"),
+        ("seed = 1", f"seed = {'[' * 5000}", "nests"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_bad_jobs_are_refused(old, new, message):
+    write("mine.py", "def loss(x): return 0")
+    with pytest.raises(InputError, match=message):
+        load_job(write("job.toml", JOB.replace(old, new)))
+
+
+def test_a_job_in_another_encoding_is_named_as_such():
+    Path("job.toml").write_text(JOB, encoding="utf-16")
+    with pytest.raises(InputError, match="not UTF-8"):
+        load_job(Path("job.toml"))

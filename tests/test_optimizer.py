@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from helpers import SPACES, assert_same, each_model, each_space, rugged, with_model
+
+import mpiga
+
+
+@each_model
+@each_space
+def test_ask_and_tell_in_any_order_equals_minimize(model, space):
+    optimizer, rng = mpiga.Optimizer(space, **with_model(model), seed=3), np.random.default_rng(0)
+    while optimizer.result.nit < 7:
+        ids, points = optimizer.ask()
+        some = rng.permutation(len(ids))[:6]
+        optimizer.tell(ids[some], [rugged(x) for x in points[some]])
+    expected = mpiga.minimize(rugged, space, **with_model(model), seed=3, stop=mpiga.Stop(generations=7))
+    expected.message = ""
+    assert_same(optimizer.result, expected)
+
+
+def test_a_single_value_counts_at_once():
+    optimizer = mpiga.Optimizer([(0, 1)], goal="maximize")
+    ids, points = optimizer.ask()
+    optimizer.tell(ids[4], 2.5)
+    optimizer.tell(ids[5], None)
+    result = optimizer.result
+    assert (result.x, result.fun, result.nfev, result.failures) == (points[4], 2.5, 2, 1)
+    assert list(optimizer.ask()[0]) == [*ids[:4], *ids[6:]]
+
+
+@pytest.mark.parametrize(
+    ("ids", "values", "message"),
+    [
+        ([0], [1], "id 0 is not waiting"),
+        ([100], [1], "id 100 is not waiting"),
+        ([-1], [1], "id -1 is not waiting"),
+        ([1, 1], [1, 1], "twice"),
+        ([1, 2], [1], "shape"),
+        ([0.5], [1], "whole numbers"),
+    ],
+)
+def test_a_bad_tell_changes_nothing(ids, values, message):
+    optimizer = mpiga.Optimizer(SPACES["bits"])
+    optimizer.tell(0, 1.0)
+    with pytest.raises(mpiga.InputError, match=message):
+        optimizer.tell(ids, values)
+    assert (optimizer.result.nfev, len(optimizer.ask()[0])) == (1, 99)

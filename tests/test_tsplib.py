@@ -1,0 +1,127 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import write
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mpiga import InputError
+from mpiga.problems import TSP, read_tsplib
+
+SQUARE = "NAME: square\nTYPE: TSP\nDIMENSION: 4\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n"
+SQUARE += "1 0 0\n2 30 0\n3 30 40\n4 0 40\nEOF\n"
+
+
+def test_published_tours_have_their_published_lengths(data):
+    with (data / "optima.csv").open() as file:
+        optima = {row["file"]: float(row["optimum"]) for row in csv.DictReader(file)}
+    tours = sorted((data / "tsplib").glob("*.opt.tour"))
+    assert len(tours) == 12
+    for path in tours:
+        name = f"tsplib/{path.name.partition('.')[0]}.tsp"
+        words = path.read_text().partition("TOUR_SECTION")[2].split()
+        tour = np.array(words[: words.index("-1")], int) - 1
+        assert read_tsplib(data / name)(tour) == optima[name], name
+
+
+def test_every_file_is_read_and_greedy_tours_are_near_its_optimum(data):
+    with (data / "optima.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["file"].startswith("tsplib/")]
+    assert len(rows) == len(list((data / "tsplib").glob("*tsp")))
+    for row in rows:
+        problem = read_tsplib(data / row["file"])
+        tours = problem.nearest_neighbor_tours(17)
+        assert (np.sort(tours) == np.arange(problem.space.size)).all()
+        assert 1 <= problem(tours).min() / float(row["optimum"]) < 1.5, row["file"]
+
+
+@pytest.mark.parametrize(("name", "length"), [("pcb442", 221440), ("gr666", 423710), ("att532", 309636)])
+def test_the_check_values_of_the_specification(data, name, length):
+    problem = read_tsplib(data / "tsplib" / f"{name}.tsp")
+    assert problem(np.arange(problem.space.size)) == length
+
+
+@pytest.mark.parametrize(
+    ("metric", "far", "length"),
+    [
+        *[("EUC_2D", "1 1", 1), ("CEIL_2D", "1 1", 2), ("MAN_2D", "1.3 -2.3", 4), ("MAX_2D", "1 -2.5", 3)],
+        *[("ATT", "10 10", 5), ("EUC_3D", "2 3 6", 7), ("MAN_3D", "2 3 6", 11), ("MAX_3D", "2 3 6", 6)],
+    ],
+)
+def test_metrics(metric, far, length):
+    origin = " ".join("0" for _ in far.split())
+    path = write("a.tsp", f"DIMENSION: 2\nEDGE_WEIGHT_TYPE: {metric}\nNODE_COORD_SECTION\n1 {origin}\n2 {far}")
+    assert read_tsplib(path)([0, 1]) == 2 * length
+
+
+@given(
+    side=st.sampled_from(["UPPER", "LOWER"]),
+    diagonal=st.sampled_from(["", "_DIAG"]),
+    order=st.sampled_from(["ROW", "COL"]),
+    size=st.integers(2, 7),
+    separator=st.sampled_from([" ", "\n", "\t"]),
+)
+def test_every_triangular_layout(side, diagonal, order, size, separator):
+    matrix = np.random.default_rng(size).integers(1, 999, (size, size))
+    matrix = np.triu(matrix, 1) + np.triu(matrix, 1).T
+    places = [(a, b) if order == "ROW" else (b, a) for a in range(size) for b in range(size)]
+    listed = [matrix[i, j] for i, j in places if (diagonal if i == j else (i < j) == (side == "UPPER"))]
+    header = f"DIMENSION: {size}\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: {side}{diagonal}_{order}\n"
+    path = write("a.tsp", f"{header}EDGE_WEIGHT_SECTION\n{separator.join(map(str, listed))}")
+    np.testing.assert_array_equal(read_tsplib(path).data, matrix)
+
+
+def test_an_asymmetric_tour_has_a_direction():
+    problem = TSP([[9999, 1, 50], [60, 9999, 2], [3, 70, 9999]])
+    assert list(problem([[0, 1, 2], [2, 1, 0]])) == [6, 180]
+    with pytest.raises(InputError, match="cities 0 to 2"):
+        problem([1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SQUARE.replace("\n", "\r\n"),
+        SQUARE.replace("\n", "\r"),
+        "\ufeff" + SQUARE,
+        SQUARE.lower(),
+        SQUARE.replace(" ", "\t").replace(":", " :"),
+        SQUARE.replace("\n", " \n\n  "),
+        SQUARE.removesuffix("\nEOF\n"),
+        SQUARE.replace("2 30 0\n3 30 40\n", "3 3e1 4.0e+01\n2 30 0\n"),
+        "COMMENT: one\nCOMMENT: Gr\u00f6tschel\n" + SQUARE,
+    ],
+)
+def test_files_as_people_save_them(text):
+    Path("a.tsp").write_bytes(text.encode())
+    assert read_tsplib("a.tsp").data.tolist() == [[0, 0], [30, 0], [30, 40], [0, 40]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("4 0 40\nEOF\n", "", "line 8: DIMENSION is 4, but the section ends after 3 cities; is the file truncated"),
+        (" 40\nEOF\n", "", "line 9: expected a city's number and 2 coordinates"),
+        ("DIMENSION: 4", "DIMENSION: 1000000000", "DIMENSION is 1000000000"),
+        ("DIMENSION: 4", "DIMENSION: four", "line 3"),
+        ("DIMENSION: 4\n", "", "DIMENSION is missing"),
+        ("DIMENSION", "DIMENSON", "did you mean 'DIMENSION'"),
+        ("3 30 40", "2 30 40", "line 8: cities must be numbered 1 to 4"),
+        ("3 30 40", "3 30,5 40", "line 8: expected a number, but found '30,5'"),
+        ("3 30 40", "3 nan 40", "line 8: numbers must be finite"),
+        ("TYPE: TSP", "TYPE: CVRP", "TYPE CVRP is not supported"),
+        ("EUC_2D", "XRAY1", "XRAY1 is not supported"),
+        ("EOF", "FIXED_EDGES_SECTION\n1 2\n-1", "fixed edges"),
+    ],
+)
+def test_damage_is_named(old, new, message):
+    with pytest.raises(InputError, match=message):
+        read_tsplib(write("a.tsp", SQUARE.replace(old, new)))
+
+
+@given(st.integers(0, SQUARE.index("4 0 40") + 4))
+def test_a_file_cut_anywhere_before_its_last_number_is_refused(length):
+    with pytest.raises(InputError):
+        read_tsplib(write("a.tsp", SQUARE[:length]))

@@ -1,0 +1,14 @@
+"""Runs the pytest-mpi tests in tests/mpi."""
+
+import re
+
+import pytest
+from helpers import ROOT, python
+
+
+@pytest.mark.timeout(660)
+def test_on_seven_ranks():
+    options = ["-x", "-q", "--with-mpi", "-p", "no:cacheprovider", "--color=no"]
+    done = python("-m", "mpi4py", "-m", "pytest", *options, ROOT / "tests/mpi", ranks=7, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert len(re.findall(r"\d+ passed in", done.stdout)) == 7, done.stdout
