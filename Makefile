@@ -20,7 +20,7 @@ lint: $(VENV)/has-lint
 	"$(BIN)/mypy"
 
 bench: $(VENV)/has-bench
-	"$(BIN)/python" tools/bench.py
+	"$(BIN)/python" tools/bench
 
 clean:
 	rm -rf .venv .venv-* build dist

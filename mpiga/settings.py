@@ -48,9 +48,9 @@ class Settings(BaseModel):
 
     def __init__(self, /, *values: Any, **named: Any) -> None:
         fields, owner = type(self).model_fields, type(self).__name__
-        given = dict(zip(fields, values, strict=False))
-        if len(values) > len(fields):
-            raise SettingError(f"too many values; it takes: {', '.join(fields) or 'none'}", owner=owner)
+        given = dict(zip((name for name, field in fields.items() if not field.kw_only), values, strict=False))
+        if len(given) < len(values):
+            raise SettingError(f"too many values without a name; its keys are: {', '.join(fields)}", owner=owner)
         for key, value in named.items():
             if key.lower() not in fields:
                 raise SettingError(unknown("key", key, fields), owner=owner)

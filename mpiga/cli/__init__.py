@@ -87,7 +87,7 @@ def _reporting() -> Iterator[None]:
     notices.propagate = False
     try:
         yield
-    except (Exception, KeyboardInterrupt) as error:
+    except BaseException as error:  # an objective that calls exit() has failed, too
         if is_first_process():
             print(explain(error), end="", file=sys.stderr, flush=True)
         raise typer.Exit(exit_status(error)) from None

@@ -150,6 +150,8 @@ class _Round:
 
 def serve(objective: Objective, comm: Comm, master: int) -> None:
     """Evaluate chunks until an empty one comes. A reply holds the seconds taken, then the values."""
+    if objective.batch:  # it is likely compiled: start numba now, while the master does, and not in its time
+        objective.space.sample(np.empty(0, np.uint64))
     replies: list[Transfer] = []
     while len(message := comm.await_message(objective.space.dtype, Tag.WORK, master)[1]):
         genes = message.reshape(-1, objective.space.width)

@@ -174,7 +174,7 @@ def test_a_drawn_seed_is_shared():
 
 @each_model
 def test_errors_that_all_ranks_know_of_can_be_caught(model):
-    with pytest.raises(mpiga.InputError, match="all ranks need the same settings.*seed was 0 and is now 1"):
+    with pytest.raises(mpiga.InputError, match=r"all ranks need the same settings.*seed was 0 and is now 1"):
         minimize(rugged, REALS, **with_model(model), seed=MPI.COMM_WORLD.rank)
     with pytest.raises(mpiga.RunError, match="NaN or None for all 20"):
         minimize(lambda x: None, REALS, **with_model(model))
