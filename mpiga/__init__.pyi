@@ -1,33 +1,51 @@
-from . import crossover, mutation, problems, selection
-from .algorithms import Generational
+from . import crossover, local_search, mutation, problems, replacement, schedules, selection, testing
+from .algorithms import CHC, DE, EP, ES, G3, NSGA2, Canonical, Generational, Genitor, SteadyState
 from .api import maximize, minimize
 from .errors import InputError, RunError, Stopped
-from .models import Cellular, Global, Islands
+from .models import Cellular, Cooperative, Global, Islands
 from .optimizer import Optimizer
 from .result import Result
 from .run.stop import Checkpoint, Stop
-from .spaces import Bits, Integers, Permutation, Reals
+from .spaces import BinaryCoded, Bits, Integers, Parameter, Parameters, Permutation, Reals, TaggedBits
 
 __all__ = [
+    "CHC",
+    "DE",
+    "EP",
+    "ES",
+    "G3",
+    "NSGA2",
+    "BinaryCoded",
     "Bits",
+    "Canonical",
     "Cellular",
     "Checkpoint",
+    "Cooperative",
     "Generational",
+    "Genitor",
     "Global",
     "InputError",
     "Integers",
     "Islands",
     "Optimizer",
+    "Parameter",
+    "Parameters",
     "Permutation",
     "Reals",
     "Result",
     "RunError",
+    "SteadyState",
     "Stop",
     "Stopped",
+    "TaggedBits",
     "crossover",
+    "local_search",
     "maximize",
     "minimize",
     "mutation",
     "problems",
+    "replacement",
+    "schedules",
     "selection",
+    "testing",
 ]

@@ -2,58 +2,46 @@
 
 import os
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from mpiga.algorithms import Algorithm
-from mpiga.errors import InputError, unknown
-from mpiga.evaluation.objective import BatchMode
-from mpiga.models import Model
+from mpiga.errors import InputError
+from mpiga.keywords import Keywords, check_keywords
 from mpiga.ranking import Goal
 from mpiga.result import Result
-from mpiga.run.driver import Callback
 from mpiga.run.plan import Plan, Task
 from mpiga.run.session import Options, solve
-from mpiga.run.stop import Checkpoint, Stop
 from mpiga.spaces import Space
 
 
-class Keywords(TypedDict, total=False):
-    algorithm: Algorithm | None
-    model: Model | None
-    stop: Stop | None
-    checkpoint: Checkpoint | None
-    seed: int | None
-    batch: BatchMode
-    args: tuple[Any, ...]
-    x0: ArrayLike | None
-    callback: Callback | None
-    output: str | os.PathLike[str] | Literal[False] | None
-    resume: bool
-    accept_change: bool
-    comm: Any
-
-
-def minimize(objective: Callable[..., Any], space: Space | ArrayLike, **keywords: Unpack[Keywords]) -> Result:
+def minimize(
+    objective: Callable[..., Any], space: Space | Mapping[str, Any] | ArrayLike, **keywords: Unpack[Keywords]
+) -> Result:
     """Search `space` for the point where `objective(x, *args)` is least.
 
     Under `mpiexec` every rank makes this call, and every rank gets the result.
 
     Args:
         objective: Returns a number. NaN and None rank last.
-        space: `Bits`, `Reals`, `Integers` or `Permutation`; a list of (low, high) pairs means `Reals`.
-        algorithm: By default `Generational()`, with operators that suit the space.
-        model: `Global()` (the default), `Islands(...)` or `Cellular(...)`.
+        space: Such as `Bits` or `Permutation`. A list of (low, high) pairs means `Reals`, and a dict `Parameters`.
+        algorithm: By default one that suits the space, the objectives and the constraints. A list is for islands.
+        model: `Global()` (the default), `Islands(...)`, `Cellular(...)` or `Cooperative(...)`.
+        objectives: For several: their count, their names, or a goal for each name. The result is then a front.
+        constraints: Functions of x whose values are feasible at 0 or below; or the count or names of such values
+            that the objective returns after its own.
+        penalty: Search by value plus this times the violation, instead of putting feasibility first.
+        repair: A function that mends each point before it is evaluated.
+        start: "uniform" or "latin_hypercube".
         stop: When to end; see `Stop`.
         checkpoint: How often to save; see `Checkpoint`.
         seed: By default one is drawn, and reported in the result.
         batch: If True, the objective gets a candidate in each row and returns a value for each.
             With "packed", it gets bits 64 to a word. An objective's own `batch` attribute comes first.
         args: More arguments for the objective.
-        x0: A point, or one in each row, to put in the first population.
+        x0: For the first population: a point, one in each row, or an earlier run as its result or folder.
         callback: Called on rank 0 with the result so far. Returning True ends the run.
         output: The run folder. With none, a run that lasts a minute gets one under runs/; False forbids that.
         resume: Go on from the run in `output`, if there is one.
@@ -68,15 +56,18 @@ def minimize(objective: Callable[..., Any], space: Space | ArrayLike, **keywords
     return _optimize("minimize", objective, space, dict(keywords))
 
 
-def maximize(objective: Callable[..., Any], space: Space | ArrayLike, **keywords: Unpack[Keywords]) -> Result:
+def maximize(
+    objective: Callable[..., Any], space: Space | Mapping[str, Any] | ArrayLike, **keywords: Unpack[Keywords]
+) -> Result:
     """Search `space` for the point where `objective(x, *args)` is greatest. See `minimize` for the keywords."""
     return _optimize("maximize", objective, space, dict(keywords))
 
 
-def _optimize(goal: Goal, objective: Callable[..., Any], space: Space | ArrayLike, given: dict[str, Any]) -> Result:
+def _optimize(
+    goal: Goal, objective: Callable[..., Any], space: Space | Mapping[str, Any] | ArrayLike, given: dict[str, Any]
+) -> Result:
     def load() -> Task:
-        for name in given.keys() - Keywords.__optional_keys__:
-            raise InputError(unknown("keyword", name, Keywords.__annotations__))
+        check_keywords(given, Keywords)
         if not isinstance(output, Path | bool | None):
             raise InputError(f"output should be a path or False (got {reprlib.repr(output)})")
         plan = Plan.of(goal=goal, space=space, **{name: given[name] for name in Plan.model_fields if name in given})
@@ -92,6 +83,6 @@ def _optimize(goal: Goal, objective: Callable[..., Any], space: Space | ArrayLik
         )
 
     output = given.get("output")
-    output = Path(output) if isinstance(output, str | os.PathLike) else output
+    output = Path(output).expanduser() if output and isinstance(output, str | os.PathLike) else output
     passed_on = {name: given[name] for name in ("resume", "accept_change", "callback", "comm") if name in given}
     return solve(load, Options(output, **passed_on))

@@ -47,14 +47,15 @@ popcount = _instruction(_signed(_word), lambda builder, word: builder.ctpop(word
 multiply_high = _instruction(_signed(_word, _word), _emit_multiply_high)
 prefetch = _instruction(_signed(_signed), _emit_prefetch)
 bits_of = _instruction(_signed(_real), lambda builder, x: builder.bitcast(x, ir.IntType(64)))
-_from_bits = _instruction(_real(_signed), lambda builder, bits: builder.bitcast(bits, ir.DoubleType()))
+from_bits = _instruction(_real(_signed), lambda builder, bits: builder.bitcast(bits, ir.DoubleType()))
 _fma = _instruction(_real(_real, _real, _real), lambda builder, a, b, c: builder.fma(a, b, c))
 
 ALL_ONES = np.uint64(2**64 - 1)
 _SQRT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
-# Taylor coefficients, highest first: log2((1 + t) / (1 - t)) / t in powers of t^2, and 2^f.
+# Taylor coefficients, highest first: log2((1 + t) / (1 - t)) / t in powers of t^2; 2^f; sin(t pi / 2) / t.
 _LOG2 = tuple(2 / math.log(2) / n for n in range(11, 0, -2))
 _EXP2 = tuple(math.log(2) ** n / math.factorial(n) for n in range(8, -1, -1))
+_SINE = tuple((-1) ** (n // 2) * (math.pi / 2) ** n / math.factorial(n) for n in range(13, 0, -2))
 
 
 @inline
@@ -64,25 +65,49 @@ def ones_from(bit: int) -> Word:
 
 
 @inline
+def nth_one(word: Word, n: int) -> int:
+    """The place of a word's n-th set bit, counted from 0."""
+    place = 0
+    for level in range(6):
+        half = 32 >> level
+        ones = popcount(word >> np.uint64(place) & ~ones_from(half))
+        further = -int(n >= ones)
+        place, n = place + (half & further), n - (ones & further)
+    return place
+
+
+@inline
+def _horner(coefficients: tuple[float, ...], x: float) -> float:
+    total = coefficients[0]
+    for i in range(1, len(coefficients)):
+        total = _fma(total, x, coefficients[i])
+    return total
+
+
+@inline
 def log2(x: float) -> float:
     """For normal x > 0, to 1e-10: ample for shaping random numbers, and a library call stops SIMD."""
     exponent = (bits_of(x) - _SQRT_HALF) >> 52
-    mantissa = _from_bits(bits_of(x) - (exponent << 52))
+    mantissa = from_bits(bits_of(x) - (exponent << 52))
     t = (mantissa - 1) / (mantissa + 1)
-    series = _LOG2[0]
-    for i in range(1, len(_LOG2)):
-        series = _fma(series, t * t, _LOG2[i])
-    result: float = _fma(series, t, exponent)
+    result: float = _fma(_horner(_LOG2, t * t), t, exponent)
+    return result
+
+
+@inline
+def exp2(z: float) -> float:
+    """For a result within the normal floats, to 1e-9."""
+    whole = np.rint(z)
+    result: float = from_bits(bits_of(_horner(_EXP2, z - whole)) + (np.int64(whole) << 52))
     return result
 
 
 @inline
 def power(x: float, y: float) -> float:
-    """x ** y for x > 0 and a result within the normal floats, to about 1e-9 for |y| <= 1."""
-    z = y * log2(x)
-    whole = np.rint(z)
-    series = _EXP2[0]
-    for i in range(1, len(_EXP2)):
-        series = _fma(series, z - whole, _EXP2[i])
-    result: float = _from_bits(bits_of(series) + (np.int64(whole) << 52))
-    return result
+    return exp2(y * log2(x))
+
+
+@inline
+def quarter_sine(t: float) -> float:
+    """sin(t pi / 2) for |t| <= 1, to 1e-9."""
+    return t * _horner(_SINE, t * t)

@@ -78,3 +78,8 @@ class _SharedCache(caching.NullCache):  # type: ignore[misc]
 
         with contextlib.suppress(Exception), FileLock(_cache_folder() / "lock", timeout=0.2):
             self._cache.save_overload(signature, compiled)
+
+
+@kernel
+def warm_up() -> None:
+    """The first kernel that a process loads takes a quarter of a second."""

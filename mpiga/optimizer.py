@@ -1,85 +1,108 @@
 """Ask and tell, for those who own the loop."""
 
 import time
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mpiga.algorithms import Algorithm
 from mpiga.arrays import Array
 from mpiga.errors import InputError
-from mpiga.evaluation.objective import store_batch
-from mpiga.models import Model
+from mpiga.evaluation.returned import store_batch
+from mpiga.keywords import SearchKeywords, check_keywords
 from mpiga.parallel.comm import Comm
 from mpiga.population import Batch, Population
-from mpiga.ranking import Goal, Ranking
+from mpiga.ranking import Goal
 from mpiga.result import Result
 from mpiga.run import memory, report
 from mpiga.run.evolution import Evolution
 from mpiga.run.plan import Plan
 from mpiga.run.record import Record
-from mpiga.spaces import Space
+from mpiga.run.seeding import first_genomes
 
 
 class Optimizer:
     """The search of `minimize`, in one process and with no loop: the same seed gives the same candidates."""
 
-    def __init__(
-        self,
-        space: Space | ArrayLike,
-        *,
-        goal: Goal = "minimize",
-        algorithm: Algorithm | None = None,
-        model: Model | None = None,
-        seed: int | None = None,
-        x0: ArrayLike | None = None,
-    ) -> None:
-        plan = self._plan = Plan.of(space=space, goal=goal, algorithm=algorithm, model=model, seed=seed).seeded()
-        self._comm, tiling = Comm(), plan.tiling(1)
-        memory.check_room(plan.space, tiling, self._comm)
-        self._evolution = Evolution(plan.start(plan.first_genomes(x0), tiling, self._comm), Ranking(plan.goal))
+    def __init__(self, space: Any, *, goal: Goal = "minimize", **keywords: Unpack[SearchKeywords]) -> None:
+        settings = check_keywords(keywords, SearchKeywords)
+        x0 = settings.pop("x0", None)
+        plan = self._plan = Plan.of(space=space, goal=goal, **settings).seeded()
+        if plan.constraint_functions or any(algorithm.learning for algorithm in plan.algorithms):
+            raise InputError(
+                "an Optimizer makes no evaluations itself: give constraints as a count, tell them after the "
+                "objectives, and use minimize for local search"
+            )
+        memory.check_room(plan, tiling := plan.tiling(1), Comm())
+        self._evolution = Evolution(plan.settle(first_genomes(plan, x0), tiling, Comm(), batch=False))
         self._record, self._start = Record(), time.perf_counter()
+        self._first_id, self._waiting = 0, np.empty(0, bool)
         self._begin_step()
 
-    def ask(self) -> tuple[Array, Array]:
-        """The ids of this generation's candidates that have not been told, and their points, one in each row."""
-        waiting = self._batch.where(self._waiting)
-        return self._evolution.evaluations + waiting.slots, self._plan.space.decode(
-            waiting.candidates.genes, batch=True
-        )
+    def ask(self) -> tuple[Array, Any]:
+        """The ids of this step's candidates that have not been told, and their points, one in each row."""
+        places = np.flatnonzero(self._waiting)
+        return self._first_id + places, self._plan.space.decode(self._genes[places], batch=True)
 
-    def tell(self, ids: ArrayLike, values: ArrayLike) -> None:
-        """Give values to any of the candidates, in any order. The last one completes the generation."""
-        ids = np.atleast_1d(ids)
-        if ids.ndim != 1 or (len(ids) and ids.dtype.kind not in "iu"):
-            raise InputError("ids should be whole numbers that came from ask()")
-        slots, order = np.unique(ids.astype(np.int64) - self._evolution.evaluations, return_index=True)
-        if len(slots) < len(ids):
-            raise InputError("an id is told twice")
-        for slot in slots[(slots < 0) | (slots >= len(self._batch)) | ~self._waiting.take(slots, mode="clip")]:
-            raise InputError(f"id {slot + self._evolution.evaluations} is not waiting for a value")
-        numbers = np.empty((len(ids), 1))
-        store_batch([values] if np.isscalar(values) or values is None else values, numbers)
-        told = Batch(slots, self._batch.rows[slots], self._batch.candidates.take(slots))
-        told.candidates.values = numbers[order]
-        self._evolution.tell(told)
-        self._waiting[slots] = False
+    def tell(self, ids: ArrayLike, values: Any) -> None:
+        """Give values to any of the candidates, in any order. The last one completes the step."""
+        places, returns = self._places(np.atleast_1d(ids)), self._plan.returns
+        returned, numbers = np.empty((len(places), returns.width)), np.zeros((len(places), self._plan.ranking.width))
+        store_batch([values] if np.ndim(ids) == 0 else values, returned, returns.names)
+        returns.condense(returned, numbers)
+        self._tell(places, numbers)
         if not self._waiting.any():
-            self._evolution.advance()
-            self._record = self._record.including(self._evolution.take_news())
+            self._complete_step()
             self._begin_step()
 
     @property
     def result(self) -> Result:
         """Of all that has been told so far."""
-        evolution = self._evolution
-        record = self._record.including(evolution.postscript())
-        result = report.report(self._plan, record, evolution.step, "", time.perf_counter() - self._start)
-        result._load = report.from_memory(evolution.search, self._comm, evolution.step)
+        evolution, seconds = self._evolution, time.perf_counter() - self._start
+        result = report.report(
+            self._plan, self._record.including(evolution.postscript()), evolution.generation, "", seconds
+        )
+        result._load = report.from_memory(evolution.colony)
         return result
 
+    def _places(self, ids: Array) -> Array:
+        if ids.ndim != 1 or (len(ids) and ids.dtype.kind not in "iu"):
+            raise InputError("ids should be whole numbers that came from ask()")
+        places = ids.astype(np.int64) - self._first_id
+        if len(np.unique(places)) < len(places):
+            raise InputError("an id is told twice")
+        for place in places[(places < 0) | (places >= len(self._waiting)) | ~self._waiting.take(places, mode="clip")]:
+            raise InputError(f"id {place + self._first_id} is not waiting for a value")
+        return places
+
+    def _tell(self, places: Array, values: Array) -> None:
+        is_told, self._values[places] = np.isin(np.arange(len(self._waiting)), places), values
+        for batch, own in self._batches:
+            if told := batch.where(is_told[own]):
+                told.candidates.values = self._values[own[is_told[own]]]
+                self._evolution.tell(told)
+        self._waiting[places] = False
+
+    def _complete_step(self) -> None:
+        self._evolution.advance()
+        self._record = self._record.including(self._evolution.take_news())
+
     def _begin_step(self) -> None:
-        blocks = [(batch.slots, batch.rows, batch.candidates.genes) for batch in self._evolution.ask()]
-        slots, rows, genes = map(np.concatenate, zip(*blocks, strict=True))
-        self._batch = Batch(slots, rows, Population(genes=genes))
-        self._waiting = np.ones(len(slots), bool)
+        """Passes over steps that need no evaluation."""
+        while True:
+            self._first_id += len(self._waiting)
+            batches = list(self._evolution.ask())
+            everyone = (
+                Batch.join([Batch(b.slots, b.rows, Population(genes=b.candidates.genes)) for b in batches])
+                if batches
+                else None
+            )
+            self._genes = everyone.candidates.genes if everyone else self._plan.space.blank(0)
+            self._batches = [(batch, everyone.slots.searchsorted(batch.slots)) for batch in batches if everyone]
+            self._waiting = np.ones(len(self._genes), bool)
+            self._values = np.full((len(self._genes), self._plan.ranking.width), np.nan)
+            if (spare := self._plan.space.meaningless(self._genes)) is not None:
+                self._tell(np.flatnonzero(spare), self._values[spare])
+            if self._waiting.any():
+                return
+            self._complete_step()

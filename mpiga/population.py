@@ -1,5 +1,6 @@
 """Individuals as columns of arrays, and the ways in which they are grouped."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,14 +14,14 @@ class Population:
     """Equal-length columns, a row for each individual. Every method treats all columns alike."""
 
     genes: Array  # in the space's stored form
-    values: Array  # as the objective returned them, one column for each objective
+    values: Array  # as the objective returned them, a column for each objective; then any constraints' violation
     cost: Array  # what selection compares: lower is better, never NaN
 
     def __init__(self, **columns: Array) -> None:
         self.__dict__ = columns
 
     def __len__(self) -> int:
-        return len(self.genes)
+        return len(next(iter(self.__dict__.values())))
 
     @property
     def columns(self) -> Table:
@@ -34,33 +35,53 @@ class Population:
         """Room for `size` individuals like these."""
         return Population(**{k: np.empty((size, *v.shape[1:]), v.dtype) for k, v in self.columns.items()})
 
-    def parcel(self, size: int) -> tuple["Population", Array]:
-        """Like `blank`, with all columns inside one array of words that can travel as a message."""
+    def parcel(self, size: int, words: Array | None = None, header: int = 0) -> tuple["Population", Array]:
+        """Like `blank`, inside one array of words that can travel as a message; or a view of one that has come."""
         ordered = sorted(self.columns.items())  # both ends must agree, however they came by their columns
         lengths = [-(-size * _row_bytes(column) // 8) for _, column in ordered]
-        words, start, columns = np.zeros(sum(lengths), np.uint64), 0, {}
+        words = np.empty(header + sum(lengths), np.uint64) if words is None else words
+        start, columns = header, {}
         for (name, column), length in zip(ordered, lengths, strict=True):
             columns[name] = np.ndarray((size, *column.shape[1:]), column.dtype, words, 8 * start)
             start += length
         return Population(**columns), words
+
+    def __getitem__(self, rows: slice) -> "Population":
+        """A view."""
+        return Population(**{name: column[rows] for name, column in self.__dict__.items()})
+
+    def __setitem__(self, rows: slice, source: "Population") -> None:
+        for name, column in self.__dict__.items():
+            column[rows] = source.__dict__[name]
+
+    def only(self, names: Iterable[str]) -> "Population":
+        return Population(**{name: self.__dict__[name] for name in names})
+
+    @staticmethod
+    def join(parts: Sequence["Population"]) -> "Population":
+        if len(parts) == 1:
+            return parts[0]
+        return Population(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
     def take(self, rows: Array) -> "Population":
         return Population(**{name: column.take(rows, axis=0) for name, column in self.columns.items()})
 
     def put(self, rows: Array, source: "Population") -> None:
         """self[rows] = source"""
-        for name, column in source.__dict__.items():
-            _put(self.__dict__[name], rows, column)
+        others = source.__dict__
+        for name, column in self.__dict__.items():
+            _put(column, rows, others[name])
 
     def copy(self, rows: Array, source: "Population", source_rows: Array) -> None:
         """self[rows] = source[source_rows]"""
-        for name, column in source.__dict__.items():
-            _copy(self.__dict__[name], rows, column, source_rows)
+        others = source.__dict__
+        for name, column in self.__dict__.items():
+            _copy(column, rows, others[name], source_rows)
 
     def put_either(self, rows: Array, which: Array, source: "Population", other: "Population") -> None:
         """self[rows] = source where `which`, and other[rows] elsewhere"""
-        for name, column in source.__dict__.items():
-            _put_either(self.__dict__[name], rows, which, column, other.__dict__[name])
+        for name, column in self.__dict__.items():
+            _put_either(column, rows, which, source.__dict__[name], other.__dict__[name])
 
 
 class Pools(NamedTuple):
@@ -72,17 +93,34 @@ class Pools(NamedTuple):
     anchors: Array
     offsets: Array
 
+    @property
+    def rows(self) -> Array:
+        """With shape (pools, size)."""
+        rows: Array = self.anchors[:, None] + self.offsets
+        return rows
+
+    @classmethod
+    def runs(cls, count: int, size: int) -> "Pools":
+        """`count` pools of `size` consecutive rows, one after the other."""
+        return cls(np.arange(count) * size, np.arange(size))
+
 
 @dataclass(slots=True)
 class Batch:
     """Candidates of one step, on their way from breeding through evaluation to survival."""
 
     slots: Array  # their places in the step's logical order, ascending
-    rows: Array  # where they will live in this rank's population
+    rows: Array  # where they will be put on this rank
     candidates: Population  # evaluation adds the values, and ranking the cost
 
     def __len__(self) -> int:
         return len(self.slots)
+
+    @staticmethod
+    def join(batches: Sequence["Batch"]) -> "Batch":
+        slots, rows = np.concatenate([b.slots for b in batches]), np.concatenate([b.rows for b in batches])
+        order = slots.argsort()
+        return Batch(slots[order], rows[order], Population.join([b.candidates for b in batches]).take(order))
 
     def where(self, mask: Array) -> "Batch":
         return Batch(self.slots[mask], self.rows[mask], self.candidates.take(np.flatnonzero(mask)))

@@ -8,11 +8,16 @@ from typing import Any
 
 from mpiga.arrays import Array, Table
 
+FACTS = ("nfev", "nit", "message", "seed", "failures", "violation", "seconds")
+
 
 @dataclass
 class Result:
-    x: Array  # the best point found; empty if no evaluation has succeeded
-    fun: float  # its value
+    """With several objectives, `x` and `fun` have a row for each point of the front."""
+
+    x: Any  # the best point found; empty if no evaluation has succeeded
+    fun: Any  # its value
+    violation: float  # of the constraints: the sum of their positive values
     nfev: int  # evaluations
     nit: int  # completed generations after the first population
     message: str  # why the run ended; empty while it goes on
@@ -24,10 +29,14 @@ class Result:
     improvements: Table = field(repr=False)  # number, evaluation, fun
     output: Path | None = None  # the run folder
     is_root: bool = field(default=True, repr=False)
-    _load: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
+    _load: Callable[[], tuple[Any, Array]] | None = field(default=None, repr=False)
 
     @property
-    def population(self) -> Array | None:
+    def feasible(self) -> bool:
+        return self.violation == 0
+
+    @property
+    def population(self) -> Any:
         """The last complete generation, a point in each row; None on ranks other than 0."""
         return self._population[0]
 
@@ -36,12 +45,17 @@ class Result:
         return self._population[1]
 
     @cached_property
-    def _population(self) -> tuple[Array, Array] | tuple[None, None]:
+    def _population(self) -> tuple[Any, Array] | tuple[None, None]:
         # Unpacked bits take eight times the memory, so they wait until someone asks.
         load, self._load = self._load, None
         return load() if load else (None, None)
 
     def summary(self) -> dict[str, Any]:
         """The single facts, in plain Python types."""
-        names = ("fun", "nfev", "nit", "message", "seed", "failures", "seconds")
-        return {"x": self.x.tolist()} | {name: getattr(self, name) for name in names}
+        return {name: _plain(getattr(self, name)) for name in ("x", "fun", *FACTS)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(column) for name, column in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -2,11 +2,12 @@
 
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from mpiga.errors import InputError, unknown
+from mpiga.functions import Function
 
 T = TypeVar("T")
 
@@ -27,7 +28,10 @@ Natural: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
 AnyCase: TypeAlias = Annotated[T, BeforeValidator(_fold_case)]
 if TYPE_CHECKING:
     Several: TypeAlias = T | Sequence[T]
-else:  # a union would report each mistake once for each of its members
+    UserFunction: TypeAlias = Any  # is given as a function or its name, and kept as a `Function`
+else:
+    UserFunction = Function
+    # A union would report each mistake once for each of its members.
     Several = Annotated[tuple[T, ...], BeforeValidator(several)]
 
 
@@ -64,7 +68,14 @@ class Settings(BaseModel):
 
     def describe(self) -> dict[str, Any]:
         """The settings as the tables of a job file."""
-        return {name: _plain(getattr(self, name)) for name in type(self).model_fields}
+        return {name: plain(getattr(self, name)) for name in type(self).model_fields}
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+
+    def __fingerprint__(self) -> object:
+        return self.describe()
 
     # pydantic would also compare cached arrays.
     def __eq__(self, other: object) -> bool:
@@ -94,10 +105,16 @@ class Choice(Settings):
     @model_validator(mode="wrap")
     @classmethod
     def _pick(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
-        if Choice not in cls.__bases__ or not isinstance(value, str | Mapping):
+        if Choice not in cls.__bases__ or isinstance(value, Settings):
+            return validate(value)
+        if isinstance(value, type) and issubclass(value, cls):
+            raise SettingError(f"write {value.__name__}(), with parentheses")
+        if "custom" in cls.kinds and (callable(value) or (isinstance(value, str) and ":" in value)):
+            return cls.kinds["custom"](function=value)
+        if not isinstance(value, str | Mapping):
             return validate(value)
         table = {"kind": value} if isinstance(value, str) else lower_keys(value)
-        kind = table.pop("kind", cls.default_kind)
+        kind = table.pop("kind", "custom" if "function" in table else cls.default_kind)
         if kind is None:
             raise SettingError(f"needs a kind; choose from: {', '.join(cls.kinds)}")
         if (member := cls.kinds.get(str(_fold_case(kind)))) is None:
@@ -115,13 +132,15 @@ def lower_keys(table: Mapping[str, T]) -> dict[str, T]:
     return lowered
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, Settings):
+def plain(value: object) -> object:
+    if isinstance(value, Settings | Function):
         return value.describe()
-    if not isinstance(value, tuple):
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if not isinstance(value, tuple | list):
         return value
-    items = [_plain(item) for item in value]
-    return items[0] if len(value) == 1 and isinstance(value[0], Settings) else items
+    items = [plain(item) for item in value]
+    return items[0] if len(value) == 1 and isinstance(value[0], Settings | Function) else items
 
 
 def _first_problem(error: ValidationError) -> tuple[str, tuple[str, ...]]:

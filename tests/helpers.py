@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import subprocess
 import sys
@@ -14,10 +15,12 @@ import pytest
 from scipy import stats
 
 import mpiga
-from mpiga.crossover import Crossover
-from mpiga.mutation import Mutation
-from mpiga.selection import Selection
+from mpiga.catalog import FAMILIES
+from mpiga.run.plan import Plan
 from mpiga.streams import keys_for
+from mpiga.testing import assert_same, rugged
+
+__all__ = ["assert_same", "rugged"]
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,6 +29,20 @@ SPACES = {
     "reals": mpiga.Reals([(-5, 5), (0, 1), (2, 2), (-100, -1), (-5, 5)]),
     "integers": mpiga.Integers([(-3, 3), (0, 100), (7, 7), (0, 1), (0, 9)]),
     "permutation": mpiga.Permutation(11),
+}
+MORE_SPACES = {
+    "tagged_bits": mpiga.TaggedBits(70),
+    "binary_coded": mpiga.BinaryCoded([(-1, 1), (0, 5), (3, 3)], bits=[7, 30, 40]),
+    "positive": mpiga.Reals((0, 9), 4, outside="reflect"),
+    "parameters": mpiga.Parameters(
+        {
+            "share": (0, 1),
+            "k": {"low": 2, "high": 1e4, "log": True},
+            "layers": {"low": 1, "high": 6, "integer": True},
+            "scheme": ["euler", "rk4", "leapfrog"],
+            "dt": 0.5,
+        }
+    ),
 }
 MODELS = {
     "global": (mpiga.Global(), 20),
@@ -42,39 +59,134 @@ def with_model(name, **algorithm):
     return {"model": model, "algorithm": mpiga.Generational(population, **algorithm)}
 
 
-def suited(family):
-    """Each operator of the family, with each space that it suits."""
-    return [
-        pytest.param(operator(), space, id=f"{kind}-{name}")
-        for kind, operator in family.kinds.items()
-        for name, space in SPACES.items()
-        if isinstance(space, operator.spaces)
-    ]
+def any_two(cost, count, rng):
+    return rng.permutation(max(count, len(cost)))[:count] % len(cost)
 
 
-def every_operator():
-    """(space, settings of an algorithm) for all that is registered, so that a new operator joins by itself."""
-    cases = [
-        pytest.param(case.values[1], {role: case.values[0]}, id=case.id)
-        for role, family in (("crossover", Crossover), ("mutation", Mutation))
-        for case in suited(family)
-    ]
-    return cases + [pytest.param(SPACES["reals"], {"selection": s()}, id=kind) for kind, s in Selection.kinds.items()]
+def swap_parents(parents, rng):
+    return parents[::-1] if rng.random() < 0.5 else parents[0]
 
 
-def rugged(x):
-    """Defined on any space, with values whose sum depends on the order of adding."""
-    return float(np.sum(np.sin(x * np.arange(1, len(x) + 1))))
+def look_twice(x, f, rng):
+    f(x)
+    return x
+
+
+# The settings that some kinds need, and variants that take other paths.
+VARIANTS = {
+    "selection": {
+        "custom": [{"function": any_two}],
+        "tournament": [{}, {"probability": 0.7}, {"size": 4, "probability": 0.7}],
+        "roulette": [{}, {"scaling": "sigma"}, {"scaling": "window", "window": 3}],
+        "in_turn": [{}, {"shuffled": True}],
+    },
+    "crossover": {
+        "custom": [{"function": swap_parents}],
+        "two_point": [{}, {"reduced": True}],
+        "undx": [{}, {"parents": 4}],
+        "sbx": [{}, {"eta": mpiga.schedules.Linear(1, 30, horizon=4)}],
+    },
+    "mutation": {
+        "custom": [{"function": lambda x, rng: x}],
+        "bit_flip": [{}, {"rate": "per_bit"}, {"rate": "fogarty", "redraw": True}],
+        "gaussian": [{}, {"adapt": "self", "rate": 1}, {"adapt": "worse"}],
+    },
+    "replacement": {"custom": [{"function": any_two}], "parent": [{}, {"accept": "boltzmann"}]},
+    "local_search": {
+        "custom": [{"function": look_twice}],
+        "bit_climber": [{}, {"lamarckian": False, "on": "children", "probability": 0.5}],
+    },
+}
+
+
+def every_operator(*, on_every_space):
+    """(space, {role: operator}) for all that is registered, so that a new operator joins the contract by itself."""
+    cases = []
+    for role, variants in VARIANTS.items():
+        for kind, member in FAMILIES[role][0].kinds.items():
+            for number, settings in enumerate(variants.get(kind, [{}])):
+                part = {role: member(**settings, **{"evaluations": 9} if role == "local_search" else {})}
+                suited = [
+                    pytest.param(space, part, id=f"{role}-{kind}-{number}-{name}")
+                    for name, space in (SPACES | MORE_SPACES).items()
+                    if accepts(space=space, algorithm=holding(part))
+                ]
+                assert suited, kind
+                cases += suited if on_every_space and role not in ("selection", "replacement") else suited[:1]
+    return cases
+
+
+def holding(part, population=12):
+    return (mpiga.SteadyState if "replacement" in part else mpiga.Generational)(population, **part)
+
+
+def accepts(**settings):
+    try:
+        Plan.of(**settings)
+    except mpiga.InputError:
+        return False
+    return True
+
+
+def two_objectives(x):
+    return rugged(x), rugged(x + 1)
+
+
+def inside(x):
+    return [x[0] - 0.5, rugged(x + 2)]
+
+
+def every_search():
+    """Keywords for each algorithm under each model that accepts it, and for each feature that keeps state."""
+    models = [mpiga.Global(), mpiga.Islands(4, interval=2), mpiga.Cellular(), mpiga.Cooperative(4, interval=2)]
+    aims = {"": {}, "-constrained": {"constraints": inside}, "-two": {"objective": two_objectives, "objectives": 2}}
+    cases = {}
+    for (kind, algorithm), model, (name, aim) in itertools.product(
+        FAMILIES["algorithm"][0].kinds.items(), models, aims.items()
+    ):
+        settings = {"algorithm": algorithm(9), "model": model} | {k: v for k, v in aim.items() if k != "objective"}
+        for space in [space for space in (SPACES["reals"], SPACES["bits"]) if accepts(space=space, **settings)][:1]:
+            cases[f"{kind}-{model.kind}{name}"] = settings | aim | {"space": space}
+
+    def islands(**settings):
+        return {
+            "space": SPACES["reals"],
+            "algorithm": mpiga.Generational(8),
+            "model": mpiga.Islands(4, **{"interval": 2} | settings),
+        }
+
+    for topology in ("two_way_ring", "torus", "hypercube", "star", "complete", "none", "random", [(0, 3), (2, 0)]):
+        cases[f"topology-{topology}"] = islands(topology=topology, migrants=2)
+    climber = mpiga.local_search.BitClimber(evaluations=7, lamarckian=False)
+    mixed = [mpiga.CHC(8), mpiga.Genitor(local_search=climber), mpiga.Canonical(gap=0.5), mpiga.SteadyState(children=3)]
+    cases |= {
+        "dynamic": islands(topology="random", probability=0.6, accept="boltzmann", emigrants="roulette", move=True),
+        "choosy": islands(topology="complete", accept="better_than_mean", replacement="conservative"),
+        "restarts": islands(trigger="convergence", interval=1, start="separate") | {"objective": lambda x: 0.0},
+        "per_objective": islands(per_objective=True) | aims["-two"],
+        "mixed": islands() | {"space": SPACES["bits"], "algorithm": mixed, "start": "latin_hypercube"},
+        "mixed-reals": islands()
+        | {"algorithm": [mpiga.ES(8), mpiga.DE(), mpiga.G3(), mpiga.Generational(crossover="linear")]},
+        "penalty-repair": islands() | {"constraints": inside, "penalty": 3, "repair": np.round},
+        "chc-restarts": {"space": mpiga.Bits(4), "algorithm": mpiga.CHC(6), "model": mpiga.Islands(4, interval=3)},
+        "cooperative-named": {
+            "space": MORE_SPACES["parameters"],
+            "algorithm": mpiga.ES(4),
+            "model": mpiga.Cooperative([["k", "scheme"], ["share"], ["layers", "dt"]], interval=2),
+        },
+        "spare-codes": {"space": mpiga.BinaryCoded(values=[1, 2, 4, 8, 16], size=3, spare="worst")},
+    }
+    return [pytest.param(keywords | {"seed": 1}, id=name) for name, keywords in cases.items()]
 
 
 class Counted:
     """An objective that keeps what it was asked."""
 
     def __init__(self, function=rugged):
-        self.function, self.points, self.values = function, [], []
+        self._function, self.points, self.values = function, [], []
 
     def __call__(self, x):
-        value = self.function(x)
+        value = self._function(x)
         self.points.append(x)
         self.values.append(value)
         return value
@@ -82,15 +194,6 @@ class Counted:
 
 def keys(count, seed=0):
     return keys_for(seed, 0, 0, np.arange(count))
-
-
-def assert_same(result, expected):
-    """Bit for bit, in all that a run promises."""
-    for name in ("x", "fun", "nfev", "nit", "failures", "seed", "message", "history", "improvements"):
-        np.testing.assert_equal(getattr(result, name), getattr(expected, name), err_msg=name)
-    if result.is_root:
-        np.testing.assert_array_equal(result.population, expected.population)
-        np.testing.assert_array_equal(result.population_fun, expected.population_fun)
 
 
 def fits(outcomes, probabilities):

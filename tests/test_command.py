@@ -134,6 +134,58 @@ def test_bad_input_gets_one_message_and_touches_no_run(arguments, message):
     assert contents("run") == before
 
 
+def test_list():
+    assert "blend" in command("list", "crossover").stdout
+    assert "eta = 15.0" in command("list", "SBX").stdout
+    done = command("list", "crosover")
+    assert (done.returncode, "did you mean 'crossover'" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["own_operators", "nsga2", "parameters"])
+def test_jobs_with_functions_fronts_and_names_resume_on_other_ranks_and_show(name):
+    options = ["run", ROOT / f"jobs/{name}.toml", "--json"]
+    assert answer(command(*options, "-o", "run", "--set", "stop.evaluations=333", ranks=3))["nfev"] == 333
+    result = answer(command(*options, "-o", "run", "--resume", ranks=2))
+    assert result == answer(command(*options))
+    assert json.loads(command("show", "run", "--json").stdout)["x"] == result["x"]
+    assert "finished" in command("show", "run").stdout
+
+
+def test_ctrl_c_saves_when_it_has_started_its_own_ranks():
+    options = ["run", "job.toml", "-n", 2, "-o", "run", "--set", "stop.generations=1e9"]
+    with started("-m", "mpiga", *options) as process:
+        wait_until(Path("run/run.h5").exists)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+    assert (process.returncode, json.loads(command("show", "run", "--json").stdout)["status"]) == (75, "stopped")
+
+
+def test_killing_the_command_ends_the_ranks_that_it_started():
+    with started("-m", "mpiga", "run", "job.toml", "-n", 2, "-o", "run", "--set", "stop.generations=1e9") as process:
+        wait_until(Path("run/run.h5").exists)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        try:
+            wait_until(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family), 20)
+        finally:
+            for member in filter(psutil.Process.is_running, family):
+                member.kill()
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "message"),
+    [
+        ("if mpiga.parallel.launch.is_first_process(): import absent\nmpiga.minimize(sum, [(0, 1)])", 1, "'absent'"),
+        ("for _ in range(2): mpiga.minimize(sum, [(0, 1)]).is_root and exit()", 1, "rank 0 has exited"),
+        ("mpiga.Reals([(1, 0)])", 2, "is above high"),
+    ],
+    ids=["before the first run", "exit between runs", "bad settings"],
+)
+def test_a_script_cannot_leave_ranks_waiting(code, status, message):
+    done = python("-c", f"import mpiga, mpiga.parallel.launch\n{code}", ranks=3, timeout=60)
+    assert (done.returncode, done.stderr.count(message)) == (status, 1), done.stderr
+
+
 def test_a_usage_error_appears_once():
     done = command("run", "job.toml", "--resum", ranks=3)
     assert (done.returncode, done.stderr.count("No such option")) == (2, 1)

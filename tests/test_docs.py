@@ -30,6 +30,10 @@ def test_examples_run(page):
             assert done.returncode == 0, f"{text}\n{done.stderr}"
 
 
+def test_the_reference_page_is_the_registry():
+    assert command("list", "--markdown").stdout == (ROOT / "docs/reference.md").read_text(), "write it anew"
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([\w/.]*)#?([\w-]*)\)", page.read_text()):

@@ -7,6 +7,7 @@ from helpers import ROOT, assert_same, write
 
 import mpiga
 from mpiga import InputError, problems
+from mpiga.catalog import FAMILIES
 from mpiga.job import load_job
 from mpiga.run.session import Options, solve
 
@@ -82,7 +83,7 @@ def test_overrides():
     ]
     plan = load_job(write("job.toml", JOB), changes).plan
     assert (plan.stop, plan.model) == (mpiga.Stop(target=0.001), mpiga.Cellular((4, 4)))
-    assert plan.algorithm.crossover == (mpiga.crossover.SBX(rate=0.8, eta=2),)
+    assert plan.algorithms[0].crossover == (mpiga.crossover.SBX(rate=0.8, eta=2),)
 
 
 @pytest.mark.parametrize("name", problems.Builtin.kinds)
@@ -93,9 +94,20 @@ def test_a_builtin_needs_only_a_size(name):
     assert (gain > 0) == (name in ("onemax", "trap", "mmdp", "nk"))
 
 
-@pytest.mark.parametrize("name", ["fit", "islands", "cellular"])
-def test_the_example_jobs_reach_their_targets(name):
-    assert run(ROOT / "jobs" / f"{name}.toml").message.startswith("reached the target")
+EXAMPLES = [path for path in sorted((ROOT / "jobs").glob("*.toml")) if path.stem != "demo"]
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_the_example_jobs_reach_their_targets(path):
+    result = run(path)
+    assert result.feasible
+    assert len(result.fun) > 100 if path.stem == "nsga2" else result.message.startswith("reached the target")
+
+
+def test_every_algorithm_and_model_has_an_example():
+    plans = [load_job(path).plan for path in EXAMPLES]
+    assert {algorithm.kind for plan in plans for algorithm in plan.algorithms} == set(FAMILIES["algorithm"][0].kinds)
+    assert {plan.model.kind for plan in plans} == set(FAMILIES["model"][0].kinds)
 
 
 def test_paths_are_relative_to_the_job_and_fingerprinted():

@@ -134,11 +134,11 @@ def test_an_objective_may_overwrite_its_argument():
 
 @each_model
 @pytest.mark.parametrize("optimize", [mpiga.minimize, mpiga.maximize])
-@pytest.mark.parametrize("failure", [math.nan, None])
+@pytest.mark.parametrize("failure", [math.nan, None, np.ma.masked], ids=str)
 def test_failures_rank_last_and_are_counted(model, optimize, failure):
     objective = Counted(lambda x: failure if abs(x[0]) > 3 else x[0])
     result = optimize(objective, REALS, **with_model(model), stop=Stop(generations=40), seed=1)
-    values = np.array(objective.values, float)
+    values = np.array([math.nan if value is failure else value for value in objective.values])
     assert result.failures == result.history["failures"][-1] == np.isnan(values).sum() > 0
     assert result.fun == (np.nanmin if optimize is mpiga.minimize else np.nanmax)(values)
     assert result.history["mean"][0] == pytest.approx(np.nanmean(values[:20]))
@@ -194,7 +194,7 @@ def test_a_list_of_mutations_is_applied_in_turn():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"algorithm": Generational(crossover=crossover.Order())}, "order does not work on a reals space.*sbx"),
+        ({"algorithm": Generational(crossover=crossover.Order())}, "order does not work on the space reals.*sbx"),
         ({"sede": 1}, "did you mean 'seed'"),
         ({"seed": -1}, "seed"),
         ({"stop": 100}, "stop"),
@@ -223,7 +223,7 @@ def test_bad_settings_are_refused_before_any_evaluation(keywords, message):
     [
         (lambda X: X.sum(axis=0), True, r"shape \(100,\), but the result has shape \(5,\)"),
         (lambda X: X.sum(), True, r"has shape \(\)"),
-        (lambda X: X[:, 0] * 1j, True, "expected a number"),
+        (lambda X: X[:, 0] * 1j, True, "should return numbers"),
         (lambda x: x, False, "one number"),
         (lambda x: "1.5", False, "returned '1.5'"),
     ],
@@ -280,6 +280,12 @@ def test_a_run_that_lasts_gets_a_folder_unless_that_is_forbidden(monkeypatch, ca
         result = mpiga.minimize(rugged, REALS, stop=Stop(generations=3))
     assert "saving this run in runs/0001" in caplog.text
     assert_same(mpiga.minimize(rugged, REALS, stop=Stop(generations=3), output=result.output, resume=True), result)
+
+
+def test_masked_values_in_a_batch_are_failures():
+    result = mpiga.minimize(lambda X: np.ma.sqrt(X[:, 0]) + 100, [(-5, 5)], batch=True, stop=Stop(5), seed=1)
+    assert result.fun >= 100
+    assert result.failures > 0
 
 
 def test_it_runs_in_a_thread():

@@ -60,7 +60,7 @@ def test_a_champion_spreads_over_the_torus_by_its_neighborhood(shape, neighborho
 
 @pytest.mark.parametrize(("replacement", "ones"), [("if_not_worse", 6), ("always", 5)])
 def test_replacement_on_the_torus(replacement, ones):
-    flip = Generational(crossover=[], mutation=mpiga.mutation.BitFlip(rate=1))
+    flip = Generational(crossover=mpiga.crossover.Uniform(rate=0), mutation=mpiga.mutation.BitFlip(rate=1))
     cells = marked(6, 1, model=Cellular((2, 3), replacement=replacement), algorithm=flip)
     assert cells.sum() == ones
     assert cells[0] == (replacement == "if_not_worse")

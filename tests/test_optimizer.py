@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import SPACES, assert_same, each_model, each_space, rugged, with_model
+from helpers import SPACES, assert_same, each_model, each_space, every_search, rugged, with_model
 
 import mpiga
 
@@ -45,3 +45,41 @@ def test_a_bad_tell_changes_nothing(ids, values, message):
     with pytest.raises(mpiga.InputError, match=message):
         optimizer.tell(ids, values)
     assert (optimizer.result.nfev, len(optimizer.ask()[0])) == (1, 99)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        case
+        for case in every_search()
+        if case.id not in ("mixed", "spare-codes") and "constraints" not in case.values[0]
+    ],
+)
+def test_every_search_without_local_search_can_be_driven_from_outside(keywords):
+    keywords = dict(keywords)
+    objective = keywords.pop("objective", rugged)
+    optimizer = mpiga.Optimizer(**keywords)
+    while optimizer.result.nit < 11:
+        ids, points = optimizer.ask()
+        if isinstance(points, dict):
+            points = [dict(zip(points, row, strict=True)) for row in zip(*points.values(), strict=True)]
+        optimizer.tell(ids[::-2], [objective(x) for x in points[::-2]])
+    expected = mpiga.minimize(objective, **keywords, stop=mpiga.Stop(optimizer.result.nit))
+    expected.message = ""
+    assert_same(optimizer.result, expected)
+
+
+def test_spare_codes_are_never_asked():
+    optimizer = mpiga.Optimizer(mpiga.BinaryCoded(values=range(5), size=9, spare="worst"), seed=1)
+    ids, points = optimizer.ask()
+    optimizer.tell(ids, points.sum(axis=1))
+    assert 0 < optimizer.result.failures == 99 - len(optimizer.ask()[0])
+
+
+def test_constraints_are_told_after_the_objective():
+    optimizer = mpiga.Optimizer([(0, 1)], constraints=2)
+    ids, points = optimizer.ask()
+    optimizer.tell(ids[:3], [[1, 0.5, -1], [5, -1, 0], [0, 1, 1]])
+    assert (optimizer.result.x, optimizer.result.fun) == (points[1], 5)
+    with pytest.raises(mpiga.InputError, match="makes no evaluations itself"):
+        mpiga.Optimizer([(0, 1)], constraints=sum)

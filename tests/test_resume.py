@@ -3,19 +3,21 @@
 import functools
 import json
 import os
+import re
 import signal
 import threading
+import types
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from helpers import SPACES, Counted, assert_same, contents, each_model, every_operator, rugged, with_model
+from helpers import SPACES, Counted, assert_same, contents, each_model, each_space, rugged, with_model
 
 import mpiga
 from mpiga import Checkpoint, Generational, InputError, Stop, problems
+from mpiga.fingerprints import fingerprint
 from mpiga.run import memory
-from mpiga.run.identity import fingerprint
 
 REALS = SPACES["reals"]
 go_on = functools.partial(mpiga.minimize, output="run", resume=True, seed=1)
@@ -23,9 +25,9 @@ unbroken = functools.partial(mpiga.minimize, seed=1)
 
 
 @each_model
-@pytest.mark.parametrize(("space", "operator"), every_operator())
-def test_a_run_in_parts_equals_the_unbroken_one(model, space, operator):
-    options, objective = with_model(model, **operator), Counted()
+@each_space
+def test_a_run_in_parts_equals_the_unbroken_one(model, space):
+    options, objective = with_model(model), Counted()
     for generations in (0, 8, 20, 30):
         result = go_on(objective, space, **options, stop=Stop(generations))
     assert_same(result, unbroken(rugged, space, **options, stop=Stop(30)))
@@ -169,7 +171,7 @@ def shifted(x, by=0):
         ),
         ({"algorithm": Generational(elite=3)}, "elite was 1 and is now 3", True),
         ({"objective": lambda x, by: 0.0}, "the objective has changed", True),
-        ({"args": (np.ones(5),)}, "args has changed", True),
+        ({"args": (np.ones(5),)}, r"args\[0\] has changed", True),
         ({"x0": [0, 0, 2, -1, 0]}, "x0 has changed", True),
     ],
 )
@@ -185,7 +187,43 @@ def test_a_changed_job_is_refused_and_the_run_left_alone(change, message, accept
         with h5py.File("run/run.h5") as file:
             (accepted,) = json.loads(file.attrs["accepted_changes"])
         assert accepted["generation"] == 1
-        assert message in accepted["changes"][0]
+        assert re.search(message, accepted["changes"][0])
+
+
+def test_an_object_counts_by_its_attributes_except_those_that_the_run_changes():
+    def objective(x, data):
+        data.calls += 1
+        return rugged(x - data.center)
+
+    data = types.SimpleNamespace(center=1, calls=0)
+    for generations, given in ((2, data), (4, data), (6, types.SimpleNamespace(center=1, calls=0))):
+        assert go_on(objective, REALS, args=(given,), stop=Stop(generations)).nit == generations
+    with pytest.raises(InputError, match=r"center of args\[0\] has changed"):
+        go_on(objective, REALS, args=(types.SimpleNamespace(center=2, calls=0),))
+
+
+@each_model
+def test_an_accepted_change_of_objective_evaluates_the_population_anew(model):
+    before = go_on(shifted, REALS, **with_model(model), args=(0,), stop=Stop(generations=3))
+    changed = with_model(model) | {"args": (1,), "accept_change": True}
+    assert go_on(shifted, REALS, **changed, stop=Stop(evaluations=before.nfev + 7)).nfev == before.nfev + 7
+    result = go_on(shifted, REALS, **changed, stop=Stop(generations=3))
+    np.testing.assert_array_equal(result.population, before.population)
+    assert list(result.population_fun) == [shifted(x, 1) for x in result.population]
+    assert (result.fun, result.nfev, result.nit) == (result.population_fun.min(), before.nfev + 20, 3)
+
+
+def test_an_accepted_change_of_operator_keeps_what_was_paid_for():
+    objective, stop = Counted(), Stop(evaluations=190)
+    before = go_on(objective, REALS, stop=stop)
+    after = go_on(objective, REALS, stop=stop, algorithm=Generational(mutation="reset"), accept_change=True)
+    assert (after.fun, after.nfev, len(objective.values)) == (before.fun, 190, 190)
+
+
+def test_a_change_that_needs_other_state_is_refused():
+    go_on(rugged, REALS, stop=Stop(1))
+    with pytest.raises(InputError, match="other state"):
+        go_on(rugged, REALS, algorithm=Generational(mutation=mpiga.mutation.Gaussian(adapt="self")), accept_change=True)
 
 
 def test_a_lambda_is_known_by_its_code_and_not_by_its_line():

@@ -1,22 +1,136 @@
 from abc import abstractmethod
-from typing import Annotated, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from mpiga.algorithms.search import Search, Setup
-from mpiga.settings import Choice
-from mpiga.spaces import Space
+from mpiga import crossover, mutation, spaces
+from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.variation import Variation
+from mpiga.arrays import Array
+from mpiga.crossover import Crossover, HillClimbing
+from mpiga.errors import InputError
+from mpiga.local_search import LocalSearch
+from mpiga.mutation import Mutation
+from mpiga.operators import Column, Operator, Scope
+from mpiga.selection import Selection, Tournament
+from mpiga.settings import Choice, Several, several
+
+_USUAL: dict[type, tuple[Any, Any]] = {
+    spaces.TaggedBits: (crossover.TwoPoint(), [mutation.BitFlip(), mutation.Inversion()]),
+    spaces.BitString: (crossover.Uniform(), mutation.BitFlip()),
+    spaces.Continuous: (crossover.SBX(), mutation.Polynomial()),
+    spaces.Integers: (crossover.Uniform(), mutation.Reset()),
+    spaces.Permutation: (crossover.Order(), mutation.Reverse()),
+}
 
 
 class Algorithm(Choice):
+    """A list of crossovers or mutations applies them in turn, and `[]` applies none.
+
+    A list of selections gives each parent of a mating its own; the last serves for the rest.
+    """
+
     default_kind = "generational"
 
     population: Annotated[int, Field(ge=2, lt=2**62)] = 100
+    selection: Several[Selection] = Field(default=(Tournament(),), kw_only=True)
+    crossover: Several[Crossover] | None = Field(default=None, kw_only=True)  # None: one that suits the space
+    mutation: Several[Mutation] | None = Field(default=None, kw_only=True)
+    distinct: bool = Field(default=False, kw_only=True)  # no individual mates with itself
+    local_search: LocalSearch | None = Field(default=None, kw_only=True)
+
+    @property
+    def selections(self) -> tuple[Selection, ...]:
+        return several(self.selection)
+
+    @property
+    def crossovers(self) -> tuple[Crossover, ...]:
+        return several(self.crossover)
+
+    @property
+    def mutations(self) -> tuple[Mutation, ...]:
+        return several(self.mutation)
+
+    @property
+    def arity(self) -> int:
+        return self.crossovers[0].arity if self.crossovers else 1
+
+    @property
+    def learning(self) -> LocalSearch | HillClimbing | None:
+        """What makes more evaluations than one of a candidate."""
+        return self.local_search or next((c for c in self.crossovers if isinstance(c, HillClimbing)), None)
+
+    @property
+    def steps(self) -> int:
+        """How many make a generation."""
+        return 1
+
+    @property
+    @abstractmethod
+    def births(self) -> int:
+        """How many children an island has in a step, at most."""
+
+    @property
+    def slots(self) -> int:
+        """How many candidates that takes."""
+        if not self.crossovers or not self.crossovers[0].culled:
+            return self.births
+        siblings, culled = self.crossovers[0].siblings, self.crossovers[0].culled
+        return -(-self.births // (siblings - culled)) * siblings
+
+    @property
+    def room(self) -> int:
+        """How many rows of offspring an island needs."""
+        return self.slots
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether every step makes one evaluation in each slot."""
+        return self.learning is None
+
+    def defaults(self, space: spaces.Space) -> dict[str, Any]:
+        """For the fields that are None."""
+        usual = next(pair for family, pair in _USUAL.items() if isinstance(space, family))
+        return dict(zip(("crossover", "mutation"), usual, strict=True))
+
+    def resolve(self, scope: Scope) -> Self:
+        """These settings with the space's defaults filled in. Refuses parts that cannot work together."""
+        defaults = {role: part for role, part in self.defaults(scope.space).items() if getattr(self, role) is None}
+        for role, part in defaults.items():
+            if isinstance(part, Operator) and not isinstance(scope.space, part.spaces):
+                raise InputError(
+                    f"the {role} of {self.kind}, {part.kind}, does not work on the space {scope.space.kind}; give it "
+                    "another, or use an algorithm that suits any space: generational, steady_state, es or nsga2"
+                )
+        settled = self.replace(**defaults)
+        for operator in settled.operators():
+            operator.check(scope)
+        settled.check(scope)
+        return settled
+
+    def operators(self) -> Iterator[Operator]:
+        yield from (*self.selections, *self.crossovers, *self.mutations, *several(self.local_search))
+
+    def columns(self, space: spaces.Space) -> dict[str, Column]:
+        return {name: column for operator in self.operators() for name, column in operator.columns(space).items()}
+
+    def check(self, scope: Scope) -> None:
+        first, *later = self.crossovers or (None,)
+        if not 1 <= len(self.selections) <= self.arity:
+            raise InputError(f"a mating has {self.arity} parents, so give one selection or up to {self.arity}")
+        if self.distinct and self.arity > self.population:
+            raise InputError(f"a population of {self.population} has no {self.arity} distinct parents")
+        if any(c.arity != self.arity for c in later):
+            raise InputError("crossovers in a list must take the same number of parents")
+        for c in self.crossovers if later else ():
+            if c.culled or isinstance(c, HillClimbing) or (c.reads_cost and c is not first):
+                raise InputError(f"{c.kind} needs evaluated parents or children, so use it as the only crossover")
+        if isinstance(first, HillClimbing) and self.local_search:
+            raise InputError("hill_climbing is a local search already; use it, or local_search with another crossover")
+        if self.learning and scope.ranking.objectives > 1:
+            raise InputError(f"{self.learning.kind} needs one objective to climb; leave it out for several")
 
     @abstractmethod
-    def resolve(self, space: Space) -> Self:
-        """These settings with the space's defaults filled in. Refuses parts that do not suit the space."""
-
-    @abstractmethod
-    def start(self, setup: Setup) -> Search:
-        """A search with a separate population on each line of the tile."""
+    def start(self, share: Share, lines: Array, variation: Variation) -> Search:
+        """A search with a separate population on each of these lines of the tile."""

@@ -1,27 +1,36 @@
-"""The generational GA: children replace all but the elite."""
+"""The generational GA: the children, all bred from one generation, make the next."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from mpiga.algorithms.search import Search, Setup
-from mpiga.algorithms.variation import Genetic, Variation
+from mpiga import extremes
+from mpiga.algorithms.base import Algorithm
+from mpiga.algorithms.breeder import Breeder
+from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.variation import Variation
 from mpiga.arrays import Array
-from mpiga.jit import kernel
-from mpiga.population import Batch, Population
-from mpiga.ranking import best
-from mpiga.settings import Natural, SettingError
-from mpiga.streams import SELECTION, keys_for
+from mpiga.crossover import OnePoint
+from mpiga.mutation import BitFlip
+from mpiga.population import Batch, Pools
+from mpiga.selection import Roulette, Selection
+from mpiga.settings import Natural, SettingError, Several
+from mpiga.spaces import Space
+from mpiga.streams import SURVIVAL, keys_for, uniforms
 
 
-class Generational(Genetic):
-    """Each generation keeps its `elite` best, which are not evaluated again, and breeds the rest."""
+class Generational(Algorithm):
+    """Children replace the share `gap` of the population, at random, but never the `elite` best.
+
+    Survivors are not evaluated again.
+    """
 
     kind = "generational"
 
     elite: Natural = 1
+    gap: Annotated[float, Field(gt=0, le=1)] = 1.0
 
     @model_validator(mode="after")
     def _leave_room(self) -> Self:
@@ -29,66 +38,69 @@ class Generational(Genetic):
             raise SettingError(f"elite ({self.elite}) must be less than population ({self.population})")
         return self
 
-    def start(self, setup: Setup) -> Search:
-        return _GenerationalSearch(self, setup)
+    @property
+    def births(self) -> int:
+        return min(max(round(self.gap * self.population), 1), self.population - self.elite)
+
+    @property
+    def room(self) -> int:
+        return max(self.slots, self.population)
+
+    def start(self, share: Share, lines: Array, variation: Variation) -> Search:
+        return _GenerationalSearch(self, share, lines, variation)
+
+
+class Canonical(Generational):
+    """Holland's GA on bit strings: proportional selection, one-point crossover, bit flips and no elite."""
+
+    kind = "canonical"
+
+    selection: Several[Selection] = Field(default=(Roulette(),), kw_only=True)
+    elite: Natural = 0
+
+    def defaults(self, space: Space) -> dict[str, Any]:
+        return {"crossover": OnePoint(), "mutation": BitFlip()}
 
 
 class _GenerationalSearch(Search):
-    """Breeds all of a rank's islands together, so that many small ones cost no more than one large one."""
-
-    def __init__(self, settings: Generational, setup: Setup) -> None:
-        super().__init__(setup)
-        self._selection, self._elite = settings.selection, settings.elite
-        self._variation = Variation(settings, self.space, self.seed)
-        self._islands = np.arange(self.tile.ys.start, self.tile.ys.stop)
-        self._pools = self.tile.lines
-        self._births = settings.population - settings.elite  # on each island
-        # The elite come last, so an equally good child takes over and the search can cross plateaus.
-        self._elite_rows = np.add.outer(self._pools.anchors, self._pools.offsets[self._births :]).ravel()
-
-    def step_size(self, step: int) -> int:
-        return self._births * self.tile.tiling.shape[0] if step else super().step_size(step)
+    def __init__(self, settings: Generational, share: Share, lines: Array, variation: Variation) -> None:
+        super().__init__(share, lines)
+        self._breeder = Breeder(self, settings.selections, variation, distinct=settings.distinct)
+        self._births, self._elite, self._size = settings.births, settings.elite, settings.population
+        self._is_culled = bool(variation.culled)
+        # Survivors come last, so an equally good child takes over as the elite, and the search can cross plateaus.
+        self._survivor_rows = Pools(lines * share.room, self.pools.offsets[self._births :]).rows.ravel()
+        self._can_swap = len(lines) == len(share.tile.ys) and share.room == self._size and not self._is_culled
 
     def breed(self, step: int) -> Iterator[Batch]:
-        variation, births = self._variation, self._births
-        arity, siblings = variation.arity, variation.siblings
-        keys = keys_for(self.seed, SELECTION, step, self._islands)
-        chosen = self._selection.select(self.population.cost, self._pools, keys, -(-births // siblings) * arity)
-        first_slot, total = self.tile.ys.start * births, len(chosen) * births
-        for start in range(0, total, self.block):
-            count = min(self.block, total - start)
-            slots = np.arange(first_slot + start, first_slot + start + count)
-            rows, matings, parents = slots.copy(), slots.copy(), np.empty((count, arity), np.int64)
-            _pair(chosen, self._pools.anchors, births, siblings, start, rows, matings, parents)
-            genes = variation.children(step, self.population.genes, parents, matings, slots)
-            yield Batch(slots, rows, Population(genes=genes))
+        return self._breeder.breed(step, self._births) if (step - 1) % self.share.steps == 0 else iter(())
 
-    def advance(self, step: int) -> None:
-        if step and self._elite:
-            elite = best(self.population.cost, self._pools, self._elite)
-            self.next.copy(self._elite_rows, self.population, elite)
-        super().advance(step)
+    def survive(self, step: int) -> None:
+        share = self.share
+        if (step - 1) % share.steps:  # another island's algorithm has more steps in a generation
+            return
+        self._breeder.remember(step)
+        survivors = self._survivors(step)
+        if self._can_swap:
+            share.offspring.copy(self._survivor_rows, share.population, survivors)
+            share.population, share.offspring = share.offspring, share.population
+        else:
+            rows, kept = self.pools.rows, share.population.take(survivors)
+            share.population.copy(
+                rows[:, : self._births].ravel(), share.offspring, self._breeder.born(self._births).ravel()
+            )
+            share.population.put(rows[:, self._births :].ravel(), kept)
+        share.rank_by_pareto(self.pools)
 
-
-@kernel
-def _pair(
-    chosen: Array, anchors: Array, births: int, siblings: int, start: int, rows: Array, matings: Array, parents: Array
-) -> None:
-    """Gives a rank's children from number `start` on their rows and parents.
-
-    `matings` comes with their slots, and leaves with those of their eldest siblings.
-    """
-    arity = parents.shape[1]
-    island, child = divmod(start, births)
-    mating, sibling = divmod(child, siblings)
-    for i in range(len(rows)):
-        rows[i] = anchors[island] + child
-        matings[i] -= sibling
-        for j in range(arity):
-            turned = j + sibling if j + sibling < arity else j + sibling - arity
-            parents[i, j] = chosen[island, np.uint64(mating * arity + turned)]
-        child, sibling = child + 1, sibling + 1
-        if child == births:
-            island, child, mating, sibling = island + 1, 0, 0, 0
-        elif sibling == siblings:
-            mating, sibling = mating + 1, 0
+    def _survivors(self, step: int) -> Array:
+        cost = self.share.population.cost
+        elite = extremes.best(cost, self.pools, self._elite)
+        if self._births + self._elite == self._size:
+            return elite.ravel()
+        luck = np.empty(len(cost))
+        luck[self.pools.rows] = uniforms(keys_for(self.share.seed, SURVIVAL, step, self.islands), self._size)
+        luck[elite] = -1
+        rows = self.pools.rows
+        return np.take_along_axis(
+            rows, luck[rows].argsort(kind="stable")[:, : self._size - self._births], axis=1
+        ).ravel()

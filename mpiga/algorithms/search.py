@@ -1,76 +1,79 @@
-"""The live state of an algorithm on one rank."""
+"""The live state of a rank, and what an algorithm does with it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.population import Batch, Population
+from mpiga.arrays import Array, Table
+from mpiga.pareto import pareto_cost
+from mpiga.population import Batch, Pools, Population
+from mpiga.ranking import Ranking
 from mpiga.spaces import Space
-from mpiga.streams import SAMPLING, keys_for
 from mpiga.tiling import Tile
 
 
-@dataclass(frozen=True)
-class Setup:
+@dataclass
+class Share:
+    """A rank's part of the population, and the room in which its candidates wait for survival."""
+
     space: Space
+    ranking: Ranking
     seed: int
-    x0: Array  # genomes for the first places of the first population
     tile: Tile
+    population: Population
+    offspring: Population
+    steps: int  # in a generation
+    slots: int  # of each line, in a step
+    block: int  # candidates that are made at a time
+    by_pareto: bool  # costs are ranks within an island
+    state: Table = field(default_factory=dict)  # more to save, with a row for each line
 
+    @cached_property
+    def room(self) -> int:
+        """The rows of offspring that each line has."""
+        return len(self.offspring) // len(self.tile.ys)
 
-def no_one(space: Space) -> Population:
-    """A population with every column and no rows."""
-    return Population(genes=space.blank(0), values=np.empty((0, 1)), cost=np.empty(0))
+    def generation(self, step: int) -> int:
+        """That of the parents in this step."""
+        return (step - 1) // self.steps
+
+    def rank_by_pareto(self, pools: Pools) -> None:
+        if self.by_pareto:
+            rows = pools.rows
+            costs = self.ranking.costs(self.population.values[rows.ravel()])
+            self.population.cost[rows] = pareto_cost(costs.reshape(*rows.shape, -1))
 
 
 class Search(ABC):
-    """A step is `ask`, then `tell` for all candidates in any grouping and order, then `advance`.
+    """A step is `breed`, then `tell` for all candidates in any grouping and order, then `survive`.
 
-    Only `advance` changes `population`. So a step can be dropped at any point, and asking again gives the
-    same candidates.
+    Only `survive` changes the population or the state. So a step can be dropped at any point, and breeding
+    again gives the same candidates.
     """
 
-    def __init__(self, setup: Setup) -> None:
-        self.space, self.seed, self.tile, self._x0 = setup.space, setup.seed, setup.tile, setup.x0
-        self.population = no_one(self.space).blank(self.tile.stored_size)
-        self.next = self.population.blank(self.tile.stored_size)
-        self.after_step: Callable[[int, Population], None] | None = None  # where a model migrates
-        # A block stays in the processor's cache from breeding to survival. Long genomes still come
-        # a thousand at a time, up to 16 MB, for the sake of batch objectives.
-        genome = self.space.genome_bytes
-        self.block = max(min(2**18 // genome, 8192), min(2**24 // genome, 1024), 1)
+    def __init__(self, share: Share, lines: Array) -> None:
+        self.share, self.lines = share, lines
+        self.islands = lines + share.tile.ys.start
+        self.pools = Pools(share.tile.lines.anchors[lines], share.tile.lines.offsets)
 
-    def step_size(self, step: int) -> int:
-        """How many candidates the step has, on all ranks together."""
-        return self.tile.tiling.size
-
-    def ask(self, step: int) -> Iterator[Batch]:
-        """This rank's candidates. Each block is made only when it is wanted."""
-        return self.breed(step) if step else self._sample()
+    def line_state(self, name: str, initial: float, *shape: int) -> Array:
+        """A saved array, with a row for each line of the tile. Only those of `lines` belong to this search."""
+        state = self.share.state.setdefault(name, np.zeros((len(self.share.tile.ys), *shape)))
+        state[self.lines] = initial
+        return state
 
     @abstractmethod
-    def breed(self, step: int) -> Iterator[Batch]: ...
+    def breed(self, step: int) -> Iterator[Batch]:
+        """Each block is made only when it is wanted."""
 
-    def tell(self, step: int, batch: Batch) -> None:
-        self.next.put(batch.rows, batch.candidates)
+    def tell(self, batch: Batch) -> None:
+        self.share.offspring.put(batch.rows, batch.candidates)
 
-    def advance(self, step: int) -> None:
-        self.population, self.next = self.next, self.population
-        if self.after_step:
-            self.after_step(step, self.population)
+    @abstractmethod
+    def survive(self, step: int) -> None: ...
 
-    def restored(self) -> None:  # noqa: B027
-        """Called on all owners once a checkpoint has been read into their own rows."""
-
-    def _sample(self) -> Iterator[Batch]:
-        tile, width = self.tile, self.tile.tiling.shape[1]
-        span = self.block * (width // len(tile.xs))
-        for start in range(tile.ys.start * width, tile.ys.stop * width, span):
-            if len(cells := tile.cells(start, start + span)):
-                genes = self.space.sample(keys_for(self.seed, SAMPLING, 0, cells))
-                given = cells[cells < len(self._x0)]
-                genes[: len(given)] = self._x0[given]
-                yield Batch(cells, tile.rows(cells), Population(genes=genes))
+    def refresh(self) -> None:  # noqa: B027
+        """Called on all owners after their own rows have been filled from outside."""

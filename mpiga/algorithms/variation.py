@@ -1,65 +1,68 @@
 """From parents to children: crossover, then mutation."""
 
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 
-from mpiga.algorithms.base import Algorithm
 from mpiga.arrays import Array
-from mpiga.crossover import SBX, Crossover, Order, Uniform
-from mpiga.mutation import BitFlip, Mutation, Polynomial, Reset, Reverse
-from mpiga.selection import Selection, Tournament
-from mpiga.settings import Several, several
-from mpiga.spaces import Space
-from mpiga.streams import CROSSOVER, MUTATION, PURPOSES, keys_for
-
-_DEFAULTS: dict[str, tuple[type[Crossover], type[Mutation]]] = {
-    "bits": (Uniform, BitFlip),
-    "reals": (SBX, Polynomial),
-    "integers": (Uniform, Reset),
-    "permutation": (Order, Reverse),
-}
-
-
-class Genetic(Algorithm):
-    """An algorithm made of the three classic operators. A list applies several in turn; `[]` applies none."""
-
-    selection: Selection = Tournament()
-    crossover: Several[Crossover] | None = None
-    mutation: Several[Mutation] | None = None
-
-    def resolve(self, space: Space) -> Self:
-        crossover, mutation = _DEFAULTS[space.kind]
-        crossovers = (crossover(),) if self.crossover is None else several(self.crossover)
-        mutations = (mutation(),) if self.mutation is None else several(self.mutation)
-        for operator in crossovers + mutations:
-            operator.check(space)
-        return self.model_copy(update={"crossover": crossovers, "mutation": mutations})
+from mpiga.crossover import Crossover
+from mpiga.jit import kernel
+from mpiga.mutation import Mutation
+from mpiga.operators import Brood
+from mpiga.population import Pools, Population
+from mpiga.ranking import grade
+from mpiga.streams import CROSSOVER, MUTATION, PURPOSES, draw, step_key
 
 
 class Variation:
-    def __init__(self, algorithm: Genetic, space: Space, seed: int) -> None:
-        self._space, self._seed = space, seed
-        self._crossovers: tuple[Crossover, ...] = several(algorithm.crossover)
-        self._mutations: tuple[Mutation, ...] = several(algorithm.mutation)
-        first = self._crossovers[:1]
-        self.arity, self.siblings = (first[0].arity, first[0].siblings) if first else (1, 1)
+    def __init__(self, crossovers: Sequence[Crossover], mutations: Sequence[Mutation], seed: int) -> None:
+        self._crossovers, self._mutations, self._seed = crossovers, mutations, seed
+        first = crossovers[0] if crossovers else None
+        self.arity, self.siblings, self.culled = (first.arity, first.siblings, first.culled) if first else (1, 1, 0)
+        self.complementary = bool(first and first.complementary)
+        self.reads_standing = any(mutation.reads_standing for mutation in mutations)
+        # Each operator's purpose, and whether siblings share its keys. The first mutation's also serve the repair.
+        streams = [(CROSSOVER + i * PURPOSES, crossover.complementary) for i, crossover in enumerate(crossovers)]
+        self._streams = np.array(streams + [(MUTATION + i * PURPOSES, 0) for i in range(len(mutations) or 1)])
 
-    def children(self, step: int, genes: Array, parents: Array, matings: Array, slots: Array) -> Array:
-        """A child for each row of `parents`. Siblings have the same number in `matings`."""
-        children = self._cross(step, genes, parents, matings)
-        for i, mutation in enumerate(self._mutations):
-            mutation.mutate(self._space, children, keys_for(self._seed, MUTATION + i * PURPOSES, step, slots))
-        self._space.repair(children)
-        return children
+    def children(self, step: int, brood: Brood, slots: Array) -> Population:
+        """A child for each row of the brood's parents."""
+        keys, crossovers = np.empty((len(self._streams), len(slots)), np.uint64), len(self._crossovers)
+        _derive_keys(self._seed, self._streams, step, slots, brood.sibling, keys)
+        genes = self._cross(brood, keys) if crossovers else brood.population.genes.take(brood.parents[:, 0], axis=0)
+        for i, mutation in enumerate(self._mutations, crossovers):
+            mutation.at(brood.generation).mutate(brood, genes, keys[i])
+        brood.space.repair(genes, keys[crossovers])
+        return Population(genes=genes, **brood.columns)
 
-    def _cross(self, step: int, genes: Array, parents: Array, matings: Array) -> Array:
-        for i, crossover in enumerate(self._crossovers, 1):
-            keys = keys_for(self._seed, CROSSOVER + (i - 1) * PURPOSES, step, matings)
-            if i == len(self._crossovers):
-                return crossover.cross(self._space, genes, parents, keys)
+    def _cross(self, brood: Brood, keys: Array) -> Array:
+        last = len(self._crossovers) - 1
+        for i in range(last):
             # The next crossover mates each child with its siblings, which may be in no block of this rank.
-            turns = [np.roll(parents, -turn, axis=1) for turn in range(self.arity)]
-            genes = np.concatenate([crossover.cross(self._space, genes, turn, keys) for turn in turns])
+            crossover = self._crossovers[i].at(brood.generation)
+            genes = np.concatenate([crossover.cross(brood.turned(turn), keys[i]) for turn in range(self.arity)])
             parents = np.arange(len(genes)).reshape(self.arity, -1).T.copy()
-        return genes.take(parents[:, 0], axis=0)
+            brood = Brood(brood.space, Population(genes=genes), parents, brood.sibling, brood.generation)
+        return self._crossovers[last].at(brood.generation).cross(brood, keys[last])
+
+
+class Standing:
+    """Where individuals stand in their pools."""
+
+    def __init__(self, cost: Array, pools: Pools) -> None:
+        self._cost, self._grades = cost, grade(cost, pools)
+
+    def of(self, rows: Array, pool: Array) -> Array:
+        """From 0, the best, to 1, the worst. Where all are equal, none is good."""
+        grades = self._grades
+        span = grades.worst[pool] - grades.best[pool]
+        share = (grades.of(self._cost[rows], pool) - grades.best[pool]) / np.where(span > 0, span, np.nan)
+        return np.asarray(np.clip(np.nan_to_num(share, nan=1.0), 0, 1))
+
+
+@kernel
+def _derive_keys(seed: int, streams: Array, step: int, slots: Array, sibling: Array, keys: Array) -> None:
+    for k in range(len(streams)):
+        key, shared, row = step_key(seed, streams[k, 0], step), streams[k, 1], keys[k]
+        for i in range(len(slots)):
+            row[i] = draw(key, slots[i] - shared * sibling[i])

@@ -62,10 +62,10 @@ def run(
     from mpiga.cli.run import relaunch, run_job
 
     with _reporting():
-        if ranks:
-            relaunch(ranks)
-        changes = [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])]
-        run_job(job, changes, output, resume=resume, accept_change=accept_change, as_json=as_json)
+        if (status := relaunch(ranks) if ranks else None) is None:
+            changes = [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])]
+            run_job(job, changes, output, resume=resume, accept_change=accept_change, as_json=as_json)
+    raise typer.Exit(status or 0)
 
 
 @app.command()
@@ -75,6 +75,18 @@ def show(folder: Annotated[Path, typer.Argument(help="A run folder.")], as_json:
 
     with _reporting():
         show_run(folder, as_json=as_json)
+
+
+@app.command("list")
+def list_(
+    name: Annotated[str | None, typer.Argument(help="A family, such as crossover, or one kind, such as sbx.")] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the whole reference page.")] = False,
+) -> None:
+    """List the spaces, algorithms, models, operators and built-in problems."""
+    from mpiga.cli.listing import list_kinds
+
+    with _reporting():
+        list_kinds(name, as_markdown=markdown)
 
 
 @contextlib.contextmanager
@@ -88,6 +100,8 @@ def _reporting() -> Iterator[None]:
     try:
         yield
     except BaseException as error:  # an objective that calls exit() has failed, too
+        if isinstance(error, BrokenPipeError) and not hasattr(error, "__notes__"):
+            raise  # as under `| head`, which typer ends quietly
         if is_first_process():
             print(explain(error), end="", file=sys.stderr, flush=True)
         raise typer.Exit(exit_status(error)) from None

@@ -10,28 +10,50 @@ _SHOWN_GENES = 60
 
 
 def print_json(summary: dict[str, Any]) -> None:
-    """JSON has no infinity or NaN, so such a best value is null."""
-    print(json.dumps(summary | {"fun": summary["fun"] if math.isfinite(summary["fun"]) else None}), flush=True)
+    print(json.dumps(_finite(summary)), flush=True)
 
 
-def print_rows(rows: dict[str, str]) -> None:
+def _finite(value: Any) -> Any:
+    """JSON has no infinity or NaN."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_rows(rows: dict[str, str], indent: int = 13) -> None:
     width = max(60, min(shutil.get_terminal_size((100, 0)).columns, 120))
     for label, text in rows.items():
-        indents = {"initial_indent": f"{label:13}", "subsequent_indent": " " * 13}
-        print(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False, **indents))  # type: ignore[arg-type]
+        wrapper = textwrap.TextWrapper(width, label.ljust(indent), " " * indent, break_long_words=False)
+        wrapper.break_on_hyphens = False
+        print(wrapper.fill(text))
 
 
 def result_rows(summary: dict[str, Any]) -> dict[str, str]:
-    x, seconds = summary["x"], summary["seconds"]
-    genes = " ".join(f"{gene:.6g}" if isinstance(gene, float) else str(gene) for gene in x[:_SHOWN_GENES])
-    more = f" ... ({len(x):,} genes; --json prints all)" if len(x) > _SHOWN_GENES else ""
     failures = f", of which {summary['failures']:,} gave NaN or None" if summary["failures"] else ""
     return {
-        "best value": f"{summary['fun']:.12g}",
-        "best point": genes + more,
+        **(_front_rows(summary["fun"]) if isinstance(summary["fun"], list) else _best_rows(summary)),
+        **({"violation": f"{summary['violation']:.6g}"} if summary["violation"] else {}),
         "generations": f"{summary['nit']:,}",
-        "evaluations": f"{summary['nfev']:,} in {seconds:,.2f} s{failures}",
+        "evaluations": f"{summary['nfev']:,} in {summary['seconds']:,.2f} s{failures}",
         "ended": summary["message"] or "not yet",
         "seed": str(summary["seed"]),
         "run folder": summary["output"],
     }
+
+
+def _best_rows(summary: dict[str, Any]) -> dict[str, str]:
+    x = summary["x"]
+    genes = [f"{name}={_short(value)}" for name, value in x.items()] if isinstance(x, dict) else list(map(_short, x))
+    more = f" ... ({len(x):,} genes; --json prints all)" if len(x) > _SHOWN_GENES else ""
+    return {"best value": f"{summary['fun']:.12g}", "best point": " ".join(genes[:_SHOWN_GENES]) + more}
+
+
+def _front_rows(values: list[list[float]]) -> dict[str, str]:
+    spans = (f"{min(column):.6g} to {max(column):.6g}" for column in zip(*values, strict=True))
+    return {"front": f"{len(values):,} points (--json prints them)", "objectives": "; ".join(spans)}
+
+
+def _short(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

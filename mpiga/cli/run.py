@@ -8,21 +8,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mpiga.cli.display import print_json, print_rows, result_rows
-from mpiga.cli.progress import Progress
+from mpiga.cli.progress import TERMINAL, Progress
 from mpiga.errors import InputError
 from mpiga.parallel.launch import launched_ranks, launcher, under_launcher
+from mpiga.parallel.supervisor import supervise
 
 
-def relaunch(ranks: int) -> None:
-    """Become the MPI launcher of this same command, unless the ranks are there already."""
+def relaunch(ranks: int) -> int | None:
+    """Run this same command on several ranks, and return its status; unless the ranks are there already."""
     if under_launcher():
         if launched_ranks() not in (1, ranks):
             raise InputError(f"leave out -n {ranks}: a launcher has already started {launched_ranks()} ranks")
     elif ranks > 1:
         command = [*launcher(ranks), sys.executable, "-P", "-m", "mpiga", *sys.argv[1:]]
-        # The launcher puts a pipe between the ranks and the terminal.
-        terminal = {"TTY_COMPATIBLE": "1", "COLUMNS": str(shutil.get_terminal_size().columns)}
-        os.execve(command[0], command, (terminal if sys.stderr.isatty() else {}) | os.environ)
+        terminal = {TERMINAL: os.ttyname(2), "COLUMNS": str(shutil.get_terminal_size().columns)} if os.isatty(2) else {}
+        return supervise(command, terminal | os.environ)
+    return None
 
 
 def run_job(

@@ -1,6 +1,7 @@
 """`mpiga show`"""
 
 import json
+import re
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any
 
 from mpiga.cli.display import print_json, print_rows, result_rows
 from mpiga.errors import InputError
+from mpiga.result import FACTS
 from mpiga.storage import folder
 
+_AIM = ("objectives", "constraints", "penalty", "repair")
 _STATUS = {"running": "running, or killed", "stopped": "stopped early and ready to resume"}
 
 
@@ -22,8 +25,8 @@ def show_run(path: Path, *, as_json: bool) -> None:
     with closing(folder.read(path)) as stored:
         facts, best = stored.facts, stored.tree["best"]
     job = json.loads(facts["job"])
-    summary = {"x": best["x"].tolist(), "fun": float(best["fun"])}
-    summary |= {name: facts[name] for name in ("nfev", "nit", "message", "seed", "failures", "seconds")}
+    x = json.loads(best["x"][0]) if best["x"].dtype.kind == "S" else best["x"].tolist()
+    summary = {"x": x, "fun": best["fun"].tolist()} | {name: facts[name] for name in FACTS}
     summary |= {"output": str(path), "status": "failed" if cause else facts["status"], "job": job}
     summary["accepted_changes"] = json.loads(facts["accepted_changes"])
     if as_json:
@@ -31,7 +34,7 @@ def show_run(path: Path, *, as_json: bool) -> None:
         return
     saved = f"{datetime.fromtimestamp(facts['saved']):%Y-%m-%d %H:%M:%S}"
     rows = {"status": f"{_STATUS.get(summary['status'], summary['status'])}; saved {saved}"} | result_rows(summary)
-    rows["problem"] = f"{job['goal']} {_in_words(job['problem'] | {'goal': None})}"
+    rows["problem"] = f"{job['goal']} {_in_words(job['problem'] | {k: job[k] for k in _AIM})}"
     rows |= {table: _in_words(job[table]) for table in ("space", "algorithm", "model", "stop")}
     if accepted := summary["accepted_changes"]:
         rows["accepted"] = "; ".join(f"at generation {a['generation']}: {', '.join(a['changes'])}" for a in accepted)
@@ -44,7 +47,7 @@ def _in_words(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join([*map(_in_words, value[:4]), *['...'] * (len(value) > 4)])}]"
     if not isinstance(value, dict):
-        return str(value)
+        return re.sub(r" #[0-9a-f]{16}$", "", str(value))  # a function's fingerprint
     given = (k for k, v in value.items() if k != "kind" and v is not None and v is not False and v != [])
     fields = ", ".join(f"{key}={_in_words(value[key])}" for key in given)
     if "kind" not in value:

@@ -1,5 +1,5 @@
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Annotated, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -7,35 +7,60 @@ from pydantic import Field
 from mpiga.arithmetic import prefetch
 from mpiga.arrays import Array, Word
 from mpiga.jit import inline, kernel
-from mpiga.operators import Operator
-from mpiga.settings import Choice, Probability
+from mpiga.operators import Brood, Operator
+from mpiga.schedules import Rate
+from mpiga.settings import Choice
 from mpiga.spaces import Space
 from mpiga.streams import uniform
 
+Parents: TypeAlias = Annotated[int, Field(ge=2, le=1000)]
+
+
+class Matings(NamedTuple):
+    """The first arguments of a crossover's kernel."""
+
+    genes: Array
+    parents: Array  # rows of `genes`, with shape (children, parents of a mating)
+    keys: Array  # one for each child; draws -1 and -2 are taken
+
 
 class Crossover(Operator, Choice):
-    """Makes one child from each row of parents.
+    """Makes one child from each row of parents, so a block may begin in mid-mating. Equal parents give a copy."""
 
-    Siblings share a key and see their parents rotated by one place, which gives the textbook's
-    complementary children. Equal parents must give a copy.
-    """
+    # Complementary siblings share a key and see their parents rotated by one place each. Others are independent.
+    complementary: ClassVar[bool] = True
+    culled: ClassVar[int] = 0  # siblings that are dropped once they are evaluated
+    reads_cost: ClassVar[bool] = False
 
-    arity: ClassVar[int] = 2  # parents in a mating
-    siblings: ClassVar[int] = 2  # children of a mating
+    rate: Rate = Field(default=0.9, kw_only=True)  # of a mating; the others copy their parents
 
-    rate: Probability = Field(default=0.9, kw_only=True)  # of a mating; the others copy their parents
+    @property
+    def arity(self) -> int:
+        """How many parents a mating has."""
+        parents: int = vars(self).get("parents", 2)
+        return parents
 
-    def cross(self, space: Space, genes: Array, parents: Array, keys: Array) -> Array:
-        """The children of `parents`, which are rows of `genes`, with shape (children, arity)."""
+    @property
+    def siblings(self) -> int:
+        """How many children it has."""
+        return self.arity if self.complementary else 1
+
+    def always(self) -> Self:
+        """The same crossover, for every mating."""
+        return self if self.rate == 1 else self.replace(rate=1.0)
+
+    def cross(self, brood: Brood, keys: Array) -> Array:
+        """The children. Where a mating has no crossover, `brood.parents` is changed to the first parent alone."""
         if self.rate < 1:
-            parents = parents.copy()
-            _abstain(parents, keys, self.rate)
-        children = space.blank(len(parents))
-        self.combine(space, genes, parents, keys, children)
+            _abstain(brood.parents, keys, self.rate)
+        space: Space = brood.space
+        matings, children = Matings(*space.align(brood.population.genes, brood.parents), keys), space.blank(len(keys))
+        self.combine(brood, matings, children)
+        space.unblend(children, *matings)
         return children
 
     @abstractmethod
-    def combine(self, space: Any, genes: Array, parents: Array, keys: Array, children: Array) -> None:
+    def combine(self, brood: Brood, matings: Matings, children: Array) -> None:
         """Fill `children`."""
 
 
@@ -50,7 +75,6 @@ def parent(genes: Array, parents: Array, child: int, which: int) -> Word:
 
 @kernel
 def _abstain(parents: Array, keys: Array, rate: float) -> None:
-    """Mates the first parent with itself where there is no crossover. Operators leave draw -1 alone."""
     for j in range(1, parents.shape[1]):
         for i in range(len(parents)):
             parents[i, j] += (parents[i, 0] - parents[i, j]) * (uniform(keys[i], -1) >= rate)

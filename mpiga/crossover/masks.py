@@ -1,75 +1,60 @@
-"""Crossovers that take each gene whole from one parent or the other.
+"""Crossovers that decide for each gene which parent it comes from."""
 
-They work on the stored words, where a gene is 1 bit or 64, so one kernel serves bits, reals and integers.
-"""
-
-from typing import ClassVar
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from mpiga.arithmetic import ALL_ONES, ones_from
-from mpiga.arrays import Array, Word
-from mpiga.crossover.base import Crossover, parent
-from mpiga.jit import inline, kernel
-from mpiga.settings import Probability
-from mpiga.spaces import Bits, Box, Space
-from mpiga.streams import below, draw, two_below, uniform
-
-
-class _Points(Crossover):
-    spaces = (Bits, Box)
-    cuts: ClassVar[int]
-
-    def combine(self, space: Space, genes: Array, parents: Array, keys: Array, children: Array) -> None:
-        words, out = genes.view(np.uint64), children.view(np.uint64)
-        _swap_segment(words, parents, keys, self.cuts, space.size, space.gene_bits, out)
-
-
-class OnePoint(_Points):
-    """The genes after one cut come from the second parent."""
-
-    kind = "one_point"
-    cuts = 1
-
-
-class TwoPoint(_Points):
-    """The genes between two distinct cuts come from the second parent. The genome is taken as a ring."""
-
-    kind = "two_point"
-    cuts = 2
+from mpiga.arithmetic import ALL_ONES, popcount
+from mpiga.arrays import Array
+from mpiga.crossover.base import Crossover, Matings, parent
+from mpiga.crossover.words import count_differing, differing, find_differing, mix
+from mpiga.jit import kernel
+from mpiga.operators import Brood
+from mpiga.population import copy_row
+from mpiga.schedules import Rate
+from mpiga.spaces import BitString, Box
+from mpiga.streams import below, draw, uniform
 
 
 class Uniform(Crossover):
     """Each gene comes from the second parent with probability `swap`."""
 
     kind = "uniform"
-    spaces = (Bits, Box)
+    spaces = (BitString, Box)
 
-    swap: Probability = 0.5
+    swap: Rate = 0.5
 
-    def combine(self, space: Space, genes: Array, parents: Array, keys: Array, children: Array) -> None:
-        swap_genes = _swap_bits if space.gene_bits == 1 else _swap_words
-        swap_genes(genes.view(np.uint64), parents, keys, self.swap, children.view(np.uint64))
-
-
-@inline
-def _mix(first: Word, second: Word, mask: Word) -> Word:
-    return first ^ ((first ^ second) & mask)
+    def combine(self, brood: Brood, matings: Matings, children: Array) -> None:
+        swap_genes = _swap_bits if brood.space.gene_bits == 1 else _swap_words
+        swap_genes(matings.genes.view(np.uint64), *matings[1:], self.swap, children.view(np.uint64))
 
 
-@kernel
-def _swap_segment(
-    words: Array, parents: Array, keys: Array, cuts: int, size: int, gene_bits: int, children: Array
-) -> None:
-    for i in range(len(children)):
-        if cuts == 1 or size == 1:
-            start, stop = 1 + below(keys[i], 0, size - 1), size
+class HUX(Crossover):
+    """Half uniform crossover: exactly half of the differing genes, rounded down, come from the second parent."""
+
+    kind = "hux"
+    spaces = (BitString, Box)
+
+    def combine(self, brood: Brood, matings: Matings, children: Array) -> None:
+        space, words = brood.space, matings.genes.view(np.uint64)
+        _swap_half(words, *matings[1:], space.gene_bits, np.empty(space.width, np.int64), children.view(np.uint64))
+
+
+class Majority(Crossover):
+    """One child, with the value that most `parents` have in each gene. A tie goes to the lower value."""
+
+    kind = "majority"
+    spaces = (BitString, Box)
+    complementary = False
+
+    parents: Annotated[int, Field(ge=2, le=100)] = 3
+
+    def combine(self, brood: Brood, matings: Matings, children: Array) -> None:
+        if brood.space.gene_bits == 1:
+            _vote_bits(*matings[:2], brood.space.blank(self.parents // 2 + 1), children)
         else:
-            start, stop = two_below(keys[i], 0, size)
-        start, stop = start * gene_bits, stop * gene_bits
-        first, second, child = words[parent(words, parents, i, 0)], words[parent(words, parents, i, 1)], children[i]
-        for j in range(len(child)):
-            child[j] = _mix(first[j], second[j], ones_from(start - 64 * j) ^ ones_from(stop - 64 * j))
+            _vote(*matings[:2], np.empty((2, brood.space.width), np.int64), children)
 
 
 @kernel
@@ -78,7 +63,7 @@ def _swap_words(words: Array, parents: Array, keys: Array, swap: float, children
         first, second = words[parent(words, parents, i, 0)], words[parent(words, parents, i, 1)]
         child, key = children[i], keys[i]
         for j in range(len(child)):
-            child[j] = _mix(first[j], second[j], ALL_ONES * np.uint64(uniform(key, j) < swap))
+            child[j] = mix(first[j], second[j], ALL_ONES * np.uint64(uniform(key, j) < swap))
 
 
 @kernel
@@ -97,4 +82,58 @@ def _swap_bits(words: Array, parents: Array, keys: Array, swap: float, children:
                 fair = draw(key, digit * len(child) + j)
                 child[j] = child[j] | fair if numerator >> digit & 1 else child[j] & fair
         for j in range(len(child)):
-            child[j] = _mix(first[j], second[j], child[j])
+            child[j] = mix(first[j], second[j], child[j])
+
+
+@kernel
+def _swap_half(words: Array, parents: Array, keys: Array, gene_bits: int, before: Array, children: Array) -> None:
+    """Swaps each differing gene on a coin toss, then corrects the count at random: few draws, and by symmetry fair."""
+    gene = np.uint64(1) if gene_bits == 1 else ALL_ONES  # times a gene's lowest bit, gives all its bits
+    for i in range(len(children)):
+        first, second = words[parent(words, parents, i, 0)], words[parent(words, parents, i, 1)]
+        mask, key, swapped = children[i], keys[i], 0
+        distance = count_differing(first, second, gene_bits, before)
+        for j in range(len(mask)):
+            mask[j] = differing(first[j], second[j], gene_bits) & draw(key, j)
+            swapped += popcount(mask[j])
+        attempt, excess = len(mask), swapped - distance // 2
+        while excess:
+            place = find_differing(first, second, gene_bits, before, below(key, attempt, distance))
+            word, shift = np.uint64(place >> 6), np.uint64(place & 63)
+            helps = (mask[word] >> shift & np.uint64(1)) == np.uint64(excess > 0)
+            mask[word] ^= np.uint64(helps) << shift
+            attempt, excess = attempt + 1, excess - helps * (1 if excess > 0 else -1)
+        for j in range(len(mask)):
+            mask[j] = mix(first[j], second[j], mask[j] * gene)
+
+
+@kernel
+def _vote_bits(words: Array, parents: Array, above: Array, children: Array) -> None:
+    """`above[n]` has the bits that more than n of the parents so far have set."""
+    for i in range(len(children)):
+        for voter in range(parents.shape[1]):
+            votes = words[parent(words, parents, i, voter)]
+            for n in range(min(voter, len(above) - 1), -1, -1):
+                row, lower = above[n], above[n - 1] if n else votes
+                kept = ALL_ONES * np.uint64(n < voter)
+                for j in range(len(row)):
+                    row[j] = row[j] & kept | lower[j] & votes[j]
+        copy_row(children, i, above, len(above) - 1)
+
+
+@kernel
+def _vote(genes: Array, parents: Array, scratch: Array, children: Array) -> None:
+    most, votes = scratch[0], scratch[1]
+    for i in range(len(children)):
+        child = children[i]
+        for nominee in range(parents.shape[1]):
+            values = genes[parent(genes, parents, i, nominee)]
+            for j in range(len(child)):
+                votes[j] = 0
+            for voter in range(nominee + 1, parents.shape[1]):
+                others = genes[parents[i, voter]]
+                for j in range(len(child)):
+                    votes[j] += others[j] == values[j]
+            for j in range(len(child)):
+                wins = (nominee == 0) | (votes[j] > most[j]) | ((votes[j] == most[j]) & (values[j] < child[j]))
+                child[j], most[j] = values[j] if wins else child[j], votes[j] if wins else most[j]

@@ -2,46 +2,46 @@
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
-from mpiga.population import Batch
+from mpiga.arrays import Array
+from mpiga.population import Batch, Population
 
 
 class Journal:
-    """Holds values by slot. The genomes need no keeping: asking for the step again gives the same ones."""
+    """Holds an evaluator's outputs by slot. The genomes need no keeping: asking for the step again gives the same."""
 
-    def __init__(self) -> None:
-        self._entries: list[tuple[Array, Array]] = []
+    def __init__(self, outputs: Population) -> None:
+        self._nothing = np.empty(0, np.int64), outputs
+        self._entries: list[tuple[Array, Population]] = []
 
     def __bool__(self) -> bool:
         return bool(self._entries)
 
-    def add(self, slots: Array, values: Array) -> None:
+    def add(self, slots: Array, outputs: Population) -> None:
         if len(slots):
-            self._entries.append((slots, values))
-
-    def copy(self) -> "Journal":
-        return Journal().absorb(self)
-
-    def absorb(self, other: "Journal") -> "Journal":
-        self._entries += other._entries
-        return self
+            self._entries.append((slots, outputs))
 
     def clear(self) -> None:
         self._entries.clear()
 
-    def table(self) -> Table:
-        """All entries, in slot order."""
-        if not self._entries:
-            return {"slots": np.empty(0, np.int64), "values": np.empty((0, 1))}
-        slots, values = map(np.concatenate, zip(*self._entries, strict=True))
-        slots, first = np.unique(slots, return_index=True)
-        return {"slots": slots, "values": values[first]}
+    def table(self) -> Population:
+        """All entries in slot order, with a column of their slots."""
+        return merged(*(Population(slots=slots, **vars(outputs)) for slots, outputs in (self._nothing, *self._entries)))
 
 
-def recall(table: Table, batch: Batch) -> tuple[Batch, Batch]:
-    """The candidates that are in a journal's table, with their values; and the others."""
-    places = table["slots"].searchsorted(batch.slots)
-    found = table["slots"].searchsorted(batch.slots, side="right") > places
+def merged(*tables: Population) -> Population:
+    """Of two entries for a slot, the one that has got further counts."""
+    table = Population.join(tables)
+    slots = table.columns["slots"]
+    order = np.lexsort((*(-table.columns[name] for name in ("finished", "spent") if name in table.columns), slots))
+    return table.take(order[np.unique(slots[order], return_index=True)[1]])
+
+
+def recall(table: Population, batch: Batch) -> tuple[Batch, Batch]:
+    """The candidates that are in a journal's table, with their outputs; and the others."""
+    slots = table.columns["slots"]
+    places = slots.searchsorted(batch.slots)
+    found = slots.searchsorted(batch.slots, side="right") > places
     known = batch.where(found)
-    known.candidates.values = table["values"][places[found]]
+    known.candidates.columns.update(table.take(places[found]).columns)
+    del known.candidates.columns["slots"]
     return known, batch.where(~found)

@@ -7,14 +7,15 @@ from typing import Any
 
 from mpiga.errors import InputError, unknown
 from mpiga.files import read_text
+from mpiga.functions import relative_to
 from mpiga.job.overrides import apply_override
 from mpiga.job.problem import INSTANCE_SUFFIXES, Problem
 from mpiga.problems import TSP
-from mpiga.run.plan import Plan, Task
+from mpiga.run.plan import Aim, Plan, Task
 from mpiga.settings import SettingError, lower_keys
 
 _LARGEST_FILE = 2**26
-_KEYS = ("problem", "x0", *(name for name in Plan.model_fields if name != "goal"))
+_KEYS = ("problem", "x0", *(name for name in Plan.model_fields if name not in Aim.model_fields))
 _START_TOUR_EFFORT = 2 * 10**8  # distances looked at: a second or so
 
 
@@ -25,7 +26,8 @@ def load_job(path: Path, overrides: Sequence[str] = ()) -> Task:
     for override in overrides:
         apply_override(tables, override)
     try:
-        return _task(tables, path.parent, start_well=is_instance)
+        with relative_to(path.parent):
+            return _task(tables, path.parent, start_well=is_instance)
     except SettingError as error:
         raise InputError(f"{path}: {SettingError(error.problem, error.keys)}") from None
 
@@ -34,7 +36,8 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return lower_keys(tomllib.loads(read_text(path, _LARGEST_FILE)))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        hint = "" if path.suffix.lower() == ".toml" else f"; an instance file ends in {' or '.join(INSTANCE_SUFFIXES)}"
+        raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
     except RecursionError:
         raise InputError(f"{path} nests its values hundreds deep") from None
 
@@ -52,10 +55,12 @@ def _task(tables: dict[str, Any], folder: Path, *, start_well: bool) -> Task:
     except SettingError as error:
         raise SettingError(error.problem, ("problem", *error.keys)) from None
     loaded, x0 = problem.load(folder), tables.pop("x0", None)
-    plan = Plan.of(**tables | {"goal": loaded.goal, "space": loaded.space | lower_keys(tables["space"])})
+    space = loaded.space_table(lower_keys(tables["space"]))
+    x0 = folder / x0 if isinstance(x0, str) else x0
+    plan = Plan.of(**tables | {"goal": loaded.goal, "space": space} | problem.aim())
     loaded.check(plan.space)
     if start_well and x0 is None and isinstance(loaded.function, TSP):
         cities = plan.space.size
-        count = min(plan.algorithm.population, cities, _START_TOUR_EFFORT // cities**2 + (cities <= 10**5))
+        count = min(plan.algorithms[0].population, cities, _START_TOUR_EFFORT // cities**2 + (cities <= 10**5))
         x0 = loaded.function.nearest_neighbor_tours(count) if count else None
-    return Task(plan, loaded.function, problem.batch, problem.args, x0, problem.describe(), loaded.fingerprints)
+    return Task(plan, loaded.function, problem.batch, problem.args, x0, problem.source(), loaded.fingerprints)

@@ -1,7 +1,7 @@
 """A job's [problem] table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,12 +9,12 @@ from pydantic import field_validator, model_validator
 
 from mpiga.errors import InputError
 from mpiga.evaluation.objective import BatchMode
-from mpiga.job.imports import import_function
+from mpiga.fingerprints import file_fingerprint
 from mpiga.problems import TSP, Builtin, read_tsplib
 from mpiga.ranking import Goal
-from mpiga.run.identity import file_fingerprint
-from mpiga.settings import AnyCase, SettingError, Settings, several
-from mpiga.spaces import Space
+from mpiga.run.plan import Aim
+from mpiga.settings import SettingError, UserFunction, several
+from mpiga.spaces import Bits, Space, TaggedBits
 
 INSTANCE_SUFFIXES = (".tsp", ".atsp")
 
@@ -22,27 +22,30 @@ INSTANCE_SUFFIXES = (".tsp", ".atsp")
 @dataclass(frozen=True)
 class Loaded:
     function: Callable[..., Any]
-    goal: Goal
-    space: dict[str, Any]  # defaults for the [space] table
     fingerprints: dict[str, str]
+    goal: Goal = "minimize"
+    space: dict[str, Any] = field(default_factory=dict)  # defaults for the [space] table
+
+    def space_table(self, given: dict[str, Any]) -> dict[str, Any]:
+        unused = {"bounds"} if "values" in given else set()
+        return {key: value for key, value in self.space.items() if key not in unused} | given
 
     def check(self, space: Space) -> None:
         function = self.function
         if isinstance(function, TSP) and space != function.space:
             raise InputError(f"the instance needs a permutation of size {function.space.size}; leave [space] out")
         if isinstance(function, Builtin):
-            if (space.kind == "bits") != (function.space["kind"] == "bits"):
+            if isinstance(space, Bits | TaggedBits) != (function.space["kind"] == "bits") or space.kind == "parameters":
                 raise InputError(f"{function.kind} needs a {function.space['kind']} space, not {space.kind}")
             function.check(space.size)
 
 
-class Problem(Settings):
+class Problem(Aim):
     """One of `objective`, `builtin` and `file`. Paths are relative to the job file."""
 
-    objective: str | None = None  # "model.py:loss", or "package.module:loss"
+    objective: UserFunction | None = None  # "model.py:loss", or "package.module:loss"
     builtin: Builtin | None = None
     file: str | None = None  # a TSPLIB instance
-    goal: AnyCase[Goal] | None = None  # by default a built-in's own, and otherwise "minimize"
     batch: BatchMode = False
     args: tuple[Any, ...] = ()
     depends: tuple[str, ...] = ()  # more files that a resume must find unchanged
@@ -60,15 +63,20 @@ class Problem(Settings):
             raise SettingError('only an objective takes args; write a built-in as { kind = "trap", k = 5 }')
         return self
 
+    def aim(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Aim.model_fields if name in self.model_fields_set}
+
+    def source(self) -> dict[str, Any]:
+        described = {name: value for name, value in self.describe().items() if name not in Aim.model_fields}
+        if self.objective:
+            described["objective"] = f"{getattr(self.objective.file, 'name', '')}:{self.objective.name}"
+        return described
+
     def load(self, folder: Path) -> Loaded:
         fingerprints = {name: file_fingerprint(folder / name) for name in self.depends}
-        if self.objective is not None:
-            function, source = import_function(self.objective, folder)
-            if source:
-                fingerprints["the objective's file"] = file_fingerprint(source)
-        else:
-            function = self.builtin or read_tsplib(folder / str(self.file))
+        if self.objective and self.objective.file:
+            fingerprints["the objective's file"] = file_fingerprint(self.objective.file)
+        function = self.objective.call if self.objective else self.builtin or read_tsplib(folder / str(self.file))
         if isinstance(function, Builtin):
-            return Loaded(function, self.goal or function.goal, function.space, fingerprints)
-        space = function.space.describe() if isinstance(function, TSP) else {}
-        return Loaded(function, self.goal or "minimize", space, fingerprints)
+            return Loaded(function, fingerprints, function.goal, function.space)
+        return Loaded(function, fingerprints, space=function.space.describe() if isinstance(function, TSP) else {})

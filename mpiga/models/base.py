@@ -1,24 +1,49 @@
 from abc import abstractmethod
 from typing import ClassVar, Self
 
-from mpiga.algorithms import Algorithm, Search, Setup
+from mpiga.algorithms import Algorithm
+from mpiga.errors import InputError
+from mpiga.models.colony import Colony
+from mpiga.models.setup import Setup
+from mpiga.operators import Column, Scope
 from mpiga.parallel.comm import Comm
 from mpiga.settings import Choice
+from mpiga.spaces import Space
 from mpiga.tiling import Tiling
+
+Algorithms = tuple[Algorithm, ...]
 
 
 class Model(Choice):
     default_kind = "global"
-    # Stop rules and callbacks that need all ranks' news are settled at multiples of this many steps.
+    # Stop rules and callbacks that need all ranks' news are settled at multiples of this many generations.
     settles_every: ClassVar[int] = 5
 
-    def resolve(self, algorithm: Algorithm) -> tuple[Self, Algorithm]:
+    def resolve(self, algorithms: Algorithms, scope: Scope) -> tuple[Self, Algorithms]:
         """Both settings, each completed from the other. Refuses a pairing that cannot work."""
-        return self, algorithm
+        if len(algorithms) > 1:
+            raise InputError(f"a list of algorithms needs the islands model, not {self.kind}")
+        return self, algorithms
+
+    def columns(self, space: Space) -> dict[str, Column]:
+        return {}
 
     @abstractmethod
-    def tiling(self, algorithm: Algorithm, ranks: int) -> Tiling:
+    def tiling(self, population: int, ranks: int) -> Tiling:
         """Ranks that get no tile evaluate for those that have one."""
 
     @abstractmethod
-    def start(self, algorithm: Algorithm, setup: Setup, owners: Comm) -> Search: ...
+    def settle(self, setup: Setup, owners: Comm) -> Colony: ...
+
+
+class Global(Model):
+    """One population, bred on rank 0 and evaluated by whichever rank is free."""
+
+    kind = "global"
+    settles_every = 1
+
+    def tiling(self, population: int, ranks: int) -> Tiling:
+        return Tiling((1, population), (1, 1))
+
+    def settle(self, setup: Setup, owners: Comm) -> Colony:
+        return Colony(setup, owners)

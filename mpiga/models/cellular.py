@@ -1,21 +1,25 @@
 """One individual in each cell of a torus, mating only with its neighbors."""
 
-import math
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms import Algorithm, Search, Setup
-from mpiga.algorithms.variation import Genetic, Variation
+from mpiga.algorithms import Algorithm, Generational, Search, Share
+from mpiga.algorithms.variation import Standing, Variation
 from mpiga.arrays import Array
 from mpiga.errors import InputError, notices
 from mpiga.models import torus
-from mpiga.models.base import Model
+from mpiga.models.base import Algorithms, Model
+from mpiga.models.colony import Colony
 from mpiga.models.exchange import Exchange
+from mpiga.models.setup import Setup
+from mpiga.models.topology import squarest
+from mpiga.operators import Brood, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.population import Batch, Pools, Population
+from mpiga.population import Batch, Pools
+from mpiga.selection.base import Ballot
 from mpiga.settings import AnyCase, Count
 from mpiga.streams import SELECTION, keys_for
 from mpiga.tiling import Tiling
@@ -35,40 +39,74 @@ class Cellular(Model):
     radius: Annotated[int, Field(ge=1, le=100)] = 1
     replacement: AnyCase[Literal["if_not_worse", "always"]] = "if_not_worse"
 
-    def resolve(self, algorithm: Algorithm) -> tuple[Self, Algorithm]:
-        height, width = shape = self.shape or _squarest(algorithm.population)
+    def resolve(self, algorithms: Algorithms, scope: Scope) -> tuple[Self, Algorithms]:
+        _, (algorithm,) = super().resolve(algorithms, scope)
+        height, width = shape = self.shape or squarest(algorithm.population)
         if height * width < 2:
             raise InputError("a torus needs at least 2 cells")
         if "population" in algorithm.model_fields_set and algorithm.population != height * width:
             notices.warning("the population is the %d x %d torus, not %d", height, width, algorithm.population)
-        return self.model_copy(update={"shape": shape}), algorithm.model_copy(update={"population": height * width})
+        model = self.model_copy(update={"shape": shape})
+        if misfit := model._misfit(algorithm, scope):
+            raise InputError(f"a torus cannot have {misfit}")
+        return model, (algorithm.model_copy(update={"population": height * width}),)
 
-    def tiling(self, algorithm: Algorithm, ranks: int) -> Tiling:
+    def _misfit(self, algorithm: Algorithm, scope: Scope) -> str | None:
+        if scope.ranking.objectives > 1:
+            return "several objectives, as its cells see no front; the global and islands models can"
+        if not isinstance(algorithm, Generational):
+            return (
+                f"{algorithm.kind}, which needs a whole population; run that under the global or islands model, "
+                "or give the torus generational or canonical with any operators"
+            )
+        if algorithm.gap < 1:
+            return "a generation gap, since every cell breeds; the global and islands models can"
+        if algorithm.crossovers and algorithm.crossovers[0].culled:
+            return f"{algorithm.crossovers[0].kind} crossover, since a cell has one child; use blend or arithmetic"
+        if algorithm.selections[1:] or algorithm.selections[0].memory:
+            return 'a list of selections or the scaling "window"; give one selection, with "worst" or "sigma"'
+        if algorithm.distinct and algorithm.arity - 1 > len(self.moves()):
+            return f"{algorithm.arity} distinct parents in this neighborhood; use moore, or a larger radius"
+        return None
+
+    def moves(self) -> Array:
+        assert self.shape
+        return torus.neighbors(self.shape, self.radius, diagonal=self.neighborhood == "moore")
+
+    def tiling(self, population: int, ranks: int) -> Tiling:
         assert self.shape
         return torus.cut(self.shape, self.radius, ranks)
 
-    def start(self, algorithm: Algorithm, setup: Setup, owners: Comm) -> Search:
-        assert isinstance(algorithm, Genetic)
-        return _CellularSearch(self, algorithm, setup, owners)
+    def settle(self, setup: Setup, owners: Comm) -> Colony:
+        return _Torus(self, setup, owners)
 
 
-def _squarest(cells: int) -> tuple[int, int]:
-    height = next(n for n in range(min(math.isqrt(cells), 2**20), 0, -1) if cells % n == 0)
-    return height, cells // height
+class _Torus(Colony):
+    def __init__(self, model: Cellular, setup: Setup, owners: Comm) -> None:
+        self._model = model
+        super().__init__(setup, owners)
+
+    def _capacity(self) -> tuple[int, int]:
+        return self.tile.tiling.shape[1], self.tile.stored_size
+
+    def _start_searches(self) -> list[Search]:
+        (algorithm,) = self.setup.algorithms
+        return [_CellularSearch(self._model, algorithm, self.share, self._variation(algorithm), self.owners)]
 
 
 class _CellularSearch(Search):
     """Breeds the cells that other ranks copy first, so that the halos travel while it breeds the rest."""
 
-    def __init__(self, model: Cellular, algorithm: Genetic, setup: Setup, owners: Comm) -> None:
-        super().__init__(setup)
-        tile = self.tile
-        self._selection, self._always = algorithm.selection, model.replacement == "always"
-        self._variation = Variation(algorithm, self.space, self.seed)
-        moves = torus.neighbors(tile.tiling.shape, model.radius, diagonal=model.neighborhood == "moore")
-        self._offsets = moves @ (tile.stored_shape[1], 1)
+    def __init__(self, model: Cellular, algorithm: Algorithm, share: Share, variation: Variation, owners: Comm) -> None:
+        super().__init__(share, np.arange(len(share.tile.ys)))
+        tile = share.tile
+        self._selection, self._distinct, self._variation = algorithm.selections[0], algorithm.distinct, variation
+        self._always = model.replacement == "always"
+        self._offsets = model.moves() @ (tile.stored_shape[1], 1)
+        if variation.arity == 1:  # with no crossover, the one parent is the resident or a neighbor
+            self._offsets = np.sort(np.append(self._offsets, 0))
         outward, inward = torus.halo_routes(tile)
-        self._halos = Exchange(owners, self.population, outward, inward)
+        self._halos = Exchange(owners, share.population, outward, inward)
 
         sent = np.zeros(tile.stored_size, bool)
         for rank, rows in outward.items():
@@ -76,10 +114,11 @@ class _CellularSearch(Search):
         cells = tile.cells(0, tile.tiling.size)
         rows = tile.rows(cells)
         self._border, self._interior = (self._blocks(cells[part], rows[part]) for part in (sent[rows], ~sent[rows]))
-        self._border_size, self._told = int(sent.sum()), 0
+        self._border_size, self._told, self._eldest = int(sent.sum()), 0, np.zeros(share.block, np.int64)
 
     def _blocks(self, cells: Array, rows: Array) -> list[tuple[Array, Array]]:
-        return [(cells[i : i + self.block], rows[i : i + self.block]) for i in range(0, len(cells), self.block)]
+        block = self.share.block
+        return [(cells[i : i + block], rows[i : i + block]) for i in range(0, len(cells), block)]
 
     def breed(self, step: int) -> Iterator[Batch]:
         self._told = 0
@@ -88,29 +127,36 @@ class _CellularSearch(Search):
         border_is_final = 0 < self._border_size == self._told  # not if the caller asks ahead of telling
         for cells, rows in self._interior:
             if border_is_final:
-                self._halos.start(self.next)
+                self._halos.start(self.share.offspring)
             yield self._children(step, cells, rows)
 
     def _children(self, step: int, cells: Array, rows: Array) -> Batch:
-        parents = np.empty((len(rows), self._variation.arity), np.int64)
+        share, arity, generation = self.share, self._variation.arity, step - 1
+        selection, mates, pools = self._selection.at(generation), max(arity - 1, 1), Pools(rows, self._offsets)
+        select = selection.select_distinct if self._distinct and mates > 1 else selection.select
+        parents = np.empty((len(rows), arity), np.int64)
         parents[:, 0] = rows
-        keys = keys_for(self.seed, SELECTION, step, cells)
-        pools = Pools(rows, self._offsets)
-        parents[:, 1:] = self._selection.select(self.population.cost, pools, keys, parents.shape[1] - 1)
-        genes = self._variation.children(step, self.population.genes, parents, cells, cells)
-        return Batch(cells, rows, Population(genes=genes))
+        parents[:, -mates:] = select(
+            Ballot(share.population.cost, pools, keys_for(share.seed, SELECTION, step, cells)), mates
+        )
+        brood = Brood(share.space, share.population, parents, self._eldest[: len(rows)], generation)
+        if self._variation.reads_standing:
+            brood.inferiority = Standing(share.population.cost, pools).of(parents[:, 0], np.arange(len(rows)))
+        return Batch(cells, rows, self._variation.children(step, brood, cells))
 
-    def tell(self, step: int, batch: Batch) -> None:
+    def tell(self, batch: Batch) -> None:
         self._told += len(batch)
-        if step == 0 or self._always:
-            super().tell(step, batch)
+        if self._always:
+            super().tell(batch)
         else:
-            not_worse = batch.candidates.cost <= self.population.cost.take(batch.rows)
-            self.next.put_either(batch.rows, not_worse, batch.candidates, self.population)
+            population = self.share.population
+            not_worse = batch.candidates.cost <= population.cost.take(batch.rows)
+            self.share.offspring.put_either(batch.rows, not_worse, batch.candidates, population)
 
-    def advance(self, step: int) -> None:
-        self._halos.finish(self.next, self.next)
-        super().advance(step)
+    def survive(self, step: int) -> None:
+        share = self.share
+        self._halos.finish(share.offspring, share.offspring)
+        share.population, share.offspring = share.offspring, share.population
 
-    def restored(self) -> None:
-        self._halos.finish(self.population, self.population)
+    def refresh(self) -> None:
+        self._halos.finish(self.share.population, self.share.population)

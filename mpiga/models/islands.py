@@ -1,72 +1,159 @@
 """Separate populations that swap migrants now and then."""
 
+import operator
 from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field
 
-from mpiga.algorithms import Algorithm, Search, Setup
+from mpiga import extremes
 from mpiga.arrays import Array
 from mpiga.errors import InputError
-from mpiga.models.base import Model
-from mpiga.models.exchange import Exchange, Routes, routes
+from mpiga.models import topology
+from mpiga.models.base import Algorithms, Model
+from mpiga.models.colony import Colony
+from mpiga.models.migration import Migration, Policy
+from mpiga.models.setup import Setup
+from mpiga.operators import Column, Operator, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.population import Population
-from mpiga.ranking import best, worst
-from mpiga.settings import AnyCase, Count, Natural
-from mpiga.tiling import Tile, Tiling
+from mpiga.population import Batch, Population
+from mpiga.settings import AnyCase
+from mpiga.spaces import Space
+from mpiga.tiling import Tiling
 
 
-class Islands(Model):
-    """`count` islands, each with the algorithm's `population`.
+class Islands(Operator, Policy, Model):
+    """`count` islands, each with the algorithm's `population`. A list of algorithms is dealt out to them in turn.
 
-    After every `interval` generations, copies of each island's `migrants` best replace the next one's worst.
+    After every `interval` generations each island, with `probability`, sends `migrants` along its edges of the
+    `topology`. The selection `emigrants` picks them, and `replacement` who makes way for those that `accept` lets in.
     """
 
     kind = "islands"
 
-    count: Count = 8
-    topology: AnyCase[Literal["ring"]] = "ring"
-    interval: Count = 10
-    migrants: Natural = 1
+    trigger: AnyCase[Literal["interval", "convergence"]] = Field(default="interval", kw_only=True)
+    start: AnyCase[Literal["overlapping", "separate"]] = Field(default="overlapping", kw_only=True)
+    per_objective: bool = Field(default=False, kw_only=True)
 
-    def resolve(self, algorithm: Algorithm) -> tuple[Self, Algorithm]:
-        if self.migrants >= algorithm.population:
+    def resolve(self, algorithms: Algorithms, scope: Scope) -> tuple[Self, Algorithms]:
+        sizes = {a.population for a in algorithms if "population" in a.model_fields_set} or {algorithms[0].population}
+        if len(sizes) > 1:
+            raise InputError(f"all islands have the same population, so give only one (got {sorted(sizes)})")
+        (size,) = sizes
+        if len(algorithms) > self.count:
+            raise InputError(f"there are {len(algorithms)} algorithms, but only {self.count} islands")
+        if self.migrants + (self.trigger == "convergence") >= size:
+            raise InputError(f"migrants ({self.migrants}) must leave some of an island's population ({size})")
+        topology.check(self.topology, self.count)
+        for part in (self, self.emigrants, self.replacement):
+            part.check(scope)
+        self._check_ranking(scope)
+        if self.replacement.among_parents or self.emigrants.memory:
             raise InputError(
-                f"migrants ({self.migrants}) must be less than an island's population ({algorithm.population})"
+                "migrants have no parents and no past on an island: use a replacement such as worst, random or "
+                'kill_tournament, and emigrants without scaling "window"'
             )
-        return self, algorithm
+        if self.start == "separate" and not len(scope.space.varied):
+            raise InputError(f'this {scope.space.kind} space has no axes to divide; use start = "overlapping"')
+        return self, tuple(a if a.population == size else a.replace(population=size) for a in algorithms)
 
-    def tiling(self, algorithm: Algorithm, ranks: int) -> Tiling:
-        return Tiling((self.count, algorithm.population), (min(self.count, ranks), 1))
+    def _check_ranking(self, scope: Scope) -> None:
+        objectives = scope.ranking.objectives
+        if self.per_objective and not 1 < objectives <= self.count:
+            raise InputError("per_objective needs several objectives, and at least as many islands")
+        if objectives > 1 and not self.per_objective and (self.accept != "always" or self.trigger != "interval"):
+            raise InputError("an island has no best or mean of several objectives; use the default accept and trigger")
 
-    def start(self, algorithm: Algorithm, setup: Setup, owners: Comm) -> Search:
-        search = algorithm.start(setup)
-        if self.count > 1 and self.migrants:
-            search.after_step = _Migration(self, setup.tile, search.population, owners)
-        return search
+    def columns(self, space: Space) -> dict[str, Column]:
+        return self.replacement.columns(space)
+
+    def tiling(self, population: int, ranks: int) -> Tiling:
+        return Tiling((self.count, population), (min(self.count, ranks), 1))
+
+    def settle(self, setup: Setup, owners: Comm) -> Colony:
+        return _Archipelago(self, setup, owners)
 
 
-class _Migration:
-    def __init__(self, settings: Islands, tile: Tile, like: Population, owners: Comm) -> None:
-        self._interval, self._migrants, self._pools = settings.interval, settings.migrants, tile.lines
-        self._arrivals = like.blank(len(tile.ys) * settings.migrants)
-        sources = np.arange(settings.count)
-        targets = (sources + 1) % settings.count
-        outward, inward = (self._routes(tile, here, there) for here, there in ((sources, targets), (targets, sources)))
-        self._exchange = Exchange(owners, like, outward, inward)
+class _Archipelago(Colony):
+    def __init__(self, model: Islands, setup: Setup, owners: Comm) -> None:
+        self._model = model
+        super().__init__(setup, owners)
+        self._migration = Migration(model, self.share, owners) if model.count > 1 and model.migrants else None
+        self.may_renew, state = model.trigger == "convergence", self.share.state
+        self._first_state = {name: rows.copy() for name, rows in state.items()}
+        if self.may_renew:
+            state["best_when_checked"] = np.full(len(self.tile.ys), np.inf)
+            state["to_restart"] = np.zeros(self.tile.stored_shape, bool)
 
-    def _routes(self, tile: Tile, here: Array, there: Array) -> Routes:
-        """For the edges with their end `here` on this rank: rows among its migrants, by the other end's rank."""
-        mine = (tile.ys.start <= here) & (here < tile.ys.stop)
-        rows = np.add.outer((here[mine] - tile.ys.start) * self._migrants, np.arange(self._migrants))
-        ranks = tile.tiling.owner(there[mine] * tile.tiling.shape[1])
-        return routes(ranks.repeat(self._migrants), rows.ravel())
+    def _ranks_by_pareto(self) -> bool:
+        return super()._ranks_by_pareto() and not self._model.per_objective
 
-    def __call__(self, step: int, population: Population) -> None:
-        if step and step % self._interval == 0:
-            # All leave before any arrive, so no one travels two hops at once.
-            emigrants = population.take(best(population.cost, self._pools, self._migrants))
-            self._exchange.start(emigrants)
-            displaced = worst(population.cost, self._pools, self._migrants)
-            self._exchange.finish(emigrants, self._arrivals)
-            population.put(displaced, self._arrivals)
+    @property
+    def is_refilling(self) -> bool:
+        return self.is_founding or (self.may_renew and bool(self.share.state["to_restart"][0].any()))
+
+    @property
+    def is_regular(self) -> bool:
+        return super().is_regular and (self.is_founding or not self.is_refilling)
+
+    def tell(self, step: int, batch: Batch) -> None:
+        if self._model.per_objective:
+            self._cost_on(batch.slots // self.line_slots, batch.candidates)
+        super().tell(step, batch)
+
+    def advance(self, step: int) -> None:
+        is_restart = self.is_refilling and not self.is_founding
+        if is_restart:
+            self._finish_restart()
+        else:
+            super().advance(step)
+
+    def _finish_restart(self) -> None:
+        self.share.state["to_restart"][:] = False
+        for name, rows in self._first_state.items():
+            self.share.state[name][:] = rows
+        self._refilled()
+
+    def _cost_on(self, islands: Array, individuals: Population) -> None:
+        costs = self.setup.ranking.costs(individuals.values[: len(islands)])
+        individuals.cost[: len(islands)] = costs[np.arange(len(islands)), islands % costs.shape[1]]
+
+    def _sample(self, step: int, cells: Array) -> Array:
+        parts = self._model.count if self._model.start == "separate" else 1
+        return self.setup.sample(step, cells, self.tile.tiling.shape[1], parts)
+
+    def _refill_block(self, step: int, cells: Array) -> Batch:
+        if self.is_founding:
+            return super()._refill_block(step, cells)
+        cells = cells[self.share.state["to_restart"].ravel()[self.tile.rows(cells)]]
+        return Batch(cells, self.tile.rows(cells), Population(genes=self._sample(step, cells)))
+
+    def _end_generation(self, generation: int) -> None:
+        if generation % self._model.interval or (self.may_renew and not self._all_converged()) or not generation:
+            return
+        share, policy, taken = self.share, self._model.at(generation), np.empty(0, np.int64)
+        native_best = extremes.best(share.population.cost, self.tile.lines, int(self.may_renew))
+        if self._migration:
+            network, vacated = self._migration.receive(policy, generation)
+            if policy.per_objective:
+                self._cost_on(network.line + self.tile.ys.start, network.arrivals)
+            if "born" in network.arrivals.columns:
+                network.arrivals.columns["born"][:] = generation * share.steps
+            taken = self._migration.admit(policy, generation, network, vacated)
+            share.rank_by_pareto(self.tile.lines)
+        if self.may_renew:
+            self._mark_for_restart(np.append(native_best, taken))
+
+    def _all_converged(self) -> bool:
+        """Whether no island's best has improved since the last check."""
+        cost, before = self.share.population.cost, self.share.state["best_when_checked"]
+        now = cost[extremes.best(cost, self.tile.lines, 1)[:, 0]]
+        converged, before[:] = bool((now >= before).all()), now
+        return self.owners.broadcast(self.owners.reduce(converged, operator.and_))
+
+    def _mark_for_restart(self, kept: Array) -> None:
+        """Each island keeps its best and its immigrants, and always draws at least its worst anew."""
+        marks, cost = self.share.state["to_restart"].ravel(), self.share.population.cost
+        marks[:], marks[kept] = True, False
+        full = ~self.share.state["to_restart"].any(axis=1)
+        marks[extremes.worst(cost, self.tile.lines, 1)[full]] = True

@@ -1,32 +1,74 @@
-"""Moves that keep a permutation a permutation."""
+"""Moves that keep a permutation a permutation. Each acts on a random segment of two genes or more."""
+
+from typing import ClassVar
+
+import numpy as np
 
 from mpiga.arrays import Array
 from mpiga.jit import kernel
-from mpiga.mutation.base import Mutation
-from mpiga.settings import Probability
+from mpiga.mutation.base import ChildMutation
+from mpiga.operators import Brood
 from mpiga.spaces import Permutation
-from mpiga.streams import two_below, uniform
+from mpiga.streams import below, shuffle, two_below
+
+_SWAP, _INSERT, _REVERSE, _SCRAMBLE = range(4)
 
 
-class Reverse(Mutation):
-    """Reverses a segment of two genes or more, in a child with `probability`. On a tour it is a 2-opt move."""
+class _Move(ChildMutation):
+    spaces = (Permutation,)
+    move: ClassVar[int]
+
+    def mutate(self, brood: Brood, children: Array, keys: Array) -> None:
+        if brood.space.size > 1:
+            _rearrange(children, self.chosen(keys), keys, self.move, brood.space.blank(1)[0])
+
+
+class Swap(_Move):
+    """Swaps two genes."""
+
+    kind = "swap"
+    move = _SWAP
+
+
+class Insert(_Move):
+    """Moves one gene to another place."""
+
+    kind = "insert"
+    move = _INSERT
+
+
+class Reverse(_Move):
+    """Reverses a segment. On a tour it is a 2-opt move."""
 
     kind = "reverse"
-    spaces = (Permutation,)
+    move = _REVERSE
 
-    probability: Probability = 0.3
 
-    def mutate(self, space: Permutation, children: Array, keys: Array) -> None:
-        if space.size > 1:
-            _reverse(children, keys, self.probability)
+class Scramble(_Move):
+    """Shuffles a segment."""
+
+    kind = "scramble"
+    move = _SCRAMBLE
 
 
 @kernel
-def _reverse(children: Array, keys: Array, probability: float) -> None:
-    for i in range(len(children)):
-        if uniform(keys[i], 0) < probability:
-            child = children[i]
-            first, last = two_below(keys[i], 1, len(child))
-            while first < last:
-                child[first], child[last] = child[last], child[first]
-                first, last = first + 1, last - 1
+def _rearrange(children: Array, rows: Array, keys: Array, move: int, scratch: Array) -> None:
+    for row in rows:
+        first, last = two_below(keys[row], 1, children.shape[1])
+        segment, end = children[row, first : last + 1], last - first
+        if move == _SWAP:
+            segment[0], segment[end] = segment[end], segment[0]
+        elif move == _SCRAMBLE:
+            shuffle(keys[row], 3, segment)
+        else:  # by way of a copy, so that the loops vectorize
+            for j in range(len(segment)):
+                scratch[j] = segment[j]
+            if move == _REVERSE:
+                for j in range(len(segment)):
+                    segment[j] = scratch[np.uint64(end - j)]
+            else:
+                back = below(keys[row], 3, 2)
+                segment[0], segment[end] = scratch[end], scratch[0]
+                moved, source = segment[back:], scratch[1 - back :]
+                for j in range(end):
+                    moved[j] = source[j]

@@ -17,19 +17,46 @@ class Sites(NamedTuple):
     keys: Array  # a stream for each site, of which draw -1 is taken
 
 
-def sample_sites(keys: Array, size: int, rate: float) -> Sites:
+def sample_sites(keys: Array, first_row: int, size: int, rate: float) -> Sites:
     """Each of `size` genes in each key's row, with probability `rate` > 0."""
-    scale = math.log(2) / math.log1p(-rate) if rate < 1 else 0.0
+    if rate == 1:
+        every = Sites(*(np.empty(len(keys) * size, dtype) for dtype in (np.int64, np.int64, np.uint64)))
+        _every_site(keys, first_row, size, *every)
+        return every
+    scale = math.log(2) / math.log1p(-rate)
     room = int(len(keys) * (3 + 1.1 * rate * size)) + 64
     while True:
         rows, genes, site_keys = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.uint64)
-        if end := _skip_along(keys, size, scale, rows, genes, site_keys):
+        if end := _skip_along(keys, first_row, size, scale, rows, genes, site_keys):
             return Sites(rows[len(keys) : end], genes[len(keys) : end], site_keys[len(keys) : end])
         room *= 2
 
 
 @kernel
-def _skip_along(row_keys: Array, size: int, scale: float, rows: Array, genes: Array, keys: Array) -> int:
+def shift(children: Array, rows: Array, genes: Array, steps: Array, low: Array, high: Array) -> None:
+    """Moves the genes by steps that are shares of their ranges."""
+    for i in range(len(rows)):
+        gene = np.uint64(genes[i])
+        children[np.uint64(rows[i]), gene] += steps[i] * (high[gene] - low[gene])
+
+
+@kernel
+def _every_site(row_keys: Array, first_row: int, size: int, rows: Array, genes: Array, keys: Array) -> None:
+    for i in range(len(row_keys)):
+        key, own_rows, own_genes, own_keys = (
+            draw(row_keys[i], -1),
+            rows[i * size :],
+            genes[i * size :],
+            keys[i * size :],
+        )
+        for j in range(size):
+            own_rows[j], own_genes[j], own_keys[j] = first_row + i, j, draw(key, j)
+
+
+@kernel
+def _skip_along(
+    row_keys: Array, first_row: int, size: int, scale: float, rows: Array, genes: Array, keys: Array
+) -> int:
     """Returns where the sites end, or 0 if the room ran out. They begin after one entry for each row.
 
     In each round all rows that have genes left skip once. Unlike a loop for each row, that vectorizes,
@@ -37,7 +64,7 @@ def _skip_along(row_keys: Array, size: int, scale: float, rows: Array, genes: Ar
     """
     start, stop = 0, len(row_keys)
     for i in range(stop):
-        rows[i], genes[i], keys[i] = i, -1, row_keys[i]
+        rows[i], genes[i], keys[i] = first_row + i, -1, row_keys[i]
     while start < stop:
         count = stop - start
         if stop + count > len(rows):

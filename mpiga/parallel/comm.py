@@ -21,6 +21,7 @@ class Tag(IntEnum):
     REDUCE = 5
     BROADCAST = 6
     FAULT = 7
+    FAREWELL = 8
 
 
 class Transfer(NamedTuple):

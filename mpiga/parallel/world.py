@@ -1,5 +1,6 @@
 """All ranks of a run: how they start, agree that input is bad, and end together when one fails."""
 
+import atexit
 import contextlib
 import functools
 import math
@@ -11,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from mpiga.errors import InputError, exit_status, explain
+from mpiga.errors import InputError, RunError, exit_status, explain
 from mpiga.parallel.comm import Comm, Tag
 from mpiga.parallel.launch import launched_ranks, load_mpi, under_launcher
 from mpiga.parallel.waiting import wait_for
@@ -81,40 +82,63 @@ class World(Comm):
 @contextlib.contextmanager
 def open_world(mpi_comm: Any = None) -> Iterator[World]:
     """A private duplicate of the communicator, by default of all ranks. A lone process starts no MPI."""
-    if mpi_comm is None and (under_launcher() or "mpi4py.MPI" in sys.modules):
-        mpi_comm = _whole_job()
+    everyone = None
+    if mpi_comm is None and _uses_mpi():
+        everyone, mpi_comm = whole_job(), load_mpi().COMM_WORLD
     if mpi_comm is not None and not (hasattr(mpi_comm, "Idup") and mpi_comm):
         raise InputError(f"comm should be an mpi4py communicator that this rank belongs to (got {mpi_comm!r})")
     if mpi_comm is None or mpi_comm.Get_size() == 1:
         yield World()
         return
-    duplicate = _duplicate(mpi_comm)
+    duplicate = _duplicate(mpi_comm, everyone)
     try:
         yield World(duplicate)
     finally:
         duplicate.Free()
 
 
-def _duplicate(mpi_comm: Any) -> Any:
+def only_this_rank() -> Any:
+    return load_mpi().COMM_SELF if _uses_mpi() else None
+
+
+def _uses_mpi() -> bool:
+    return under_launcher() or "mpi4py.MPI" in sys.modules
+
+
+def _duplicate(mpi_comm: Any, everyone: World | None = None) -> Any:
     duplicate, request = mpi_comm.Idup()
-    wait_for(request.Test)
+
+    def is_ready() -> bool:
+        if everyone and (farewell := everyone.poll(np.uint8, Tag.FAREWELL)):
+            everyone.abort(RunError(f"rank {farewell[0]} has exited, but the others have gone on to another run"))
+        return bool(request.Test())
+
+    wait_for(is_ready)
     return duplicate
 
 
 @functools.cache
-def _whole_job() -> Any:
+def whole_job() -> World:
+    """Starts MPI. From then on an uncaught error on any rank ends all, with one message."""
     mpi = load_mpi()
     if not mpi.Is_initialized():
         mpi.Init()
-    everyone = mpi.COMM_WORLD
-    if everyone.Get_size() == 1 < launched_ranks():
+    if mpi.COMM_WORLD.Get_size() == 1 < launched_ranks():
+        sys.excepthook = sys.__excepthook__
         raise InputError(
             f"the launcher started {launched_ranks()} separate copies instead of one MPI job, because it does not "
             f"belong to this MPI library ({mpi.get_vendor()[0]}). Use `mpiga run -n`, the library's own mpiexec, "
             "or srun with --mpi=pmi2 (MPICH) or --mpi=pmix (Open MPI)"
         )
-    if everyone.Get_size() > 1:
-        # An uncaught error would leave the other ranks waiting, or be printed once by each of them.
-        last_resort = World(_duplicate(everyone))
-        sys.excepthook = lambda _type, error, _traceback: last_resort.abort(error)
+    if mpi.COMM_WORLD.Get_size() == 1:
+        return World()
+    everyone, nothing = World(_duplicate(mpi.COMM_WORLD)), np.empty(0, np.uint8)
+    sys.excepthook = lambda _type, error, _traceback: everyone.abort(error)
+
+    @atexit.register
+    def say_farewell() -> None:
+        """To the next rank only: if any is left waiting, one that is has a predecessor that has gone."""
+        if not mpi.Is_finalized():
+            everyone.send(nothing, (everyone.rank + 1) % everyone.size, Tag.FAREWELL).request.Free()
+
     return everyone

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from mpiga.arrays import Tree
 from mpiga.errors import InputError, notices
+from mpiga.fingerprints import VOLATILE, fingerprints
 from mpiga.parallel.launch import library_version
 from mpiga.population import Population
-from mpiga.result import Result
-from mpiga.run.identity import check_resume
+from mpiga.result import FACTS, Result
+from mpiga.run.identity import check_resume, outdate_values
+from mpiga.run.record import Record
 from mpiga.run.stop import Checkpoint
 from mpiga.storage.folder import Folder
 
@@ -33,37 +35,53 @@ class Checkpoints:
         self._settings, self._may_open_folder = settings, may_open_folder
         self.folder: Folder | None = None
         self.job: dict[str, Any] = {}
+        self.living: dict[str, Any] = {}  # the objective and its arguments, by their names in the fingerprints
         self.saved_evaluations = 0
         self._accepted_changes: list[dict[str, Any]] = []
-        self._first_generation, self._due_at = -1, math.inf
+        self._seen_step, self._due_at = 0, math.inf
+
+    @property
+    def output(self) -> Path | None:
+        return self.folder.shown if self.folder else None
+
+    @property
+    def period_in_generations(self) -> int | None:
+        return self._settings.generations if self.folder else None
+
+    def fingerprints(self) -> dict[str, str]:
+        return {key: digest for name, it in self.living.items() for key, digest in fingerprints(name, it).items()}
 
     def follow(self, stored: "Stored", *, accept_change: bool) -> None:
         """Go on from a stored run, if it is one of this job."""
         facts = stored.facts
         self.saved_evaluations, self._accepted_changes = facts["nfev"], json.loads(facts["accepted_changes"])
-        if changes := check_resume(json.loads(facts["job"]), self.job, stored.path.parent, accept_change):
-            self._accepted_changes.append({"generation": facts["nit"], "changes": changes})
-            del stored.tree["state"]["pending"]  # values of other candidates, or of another function
+        old, state = json.loads(facts["job"]), stored.tree["state"]
+        changes = check_resume(old, self.job, stored.path.parent, accept_change)
+        self.job["fingerprints"] |= {key: VOLATILE for key, digest in old["fingerprints"].items() if digest == VOLATILE}
+        if changes:
+            self._accepted_changes.append({"generation": facts["nit"], "changes": list(changes.values())})
+            # The unfinished step will have other candidates. What it has found and spent still counts.
+            state["record"], state["pending"] = state.get("reported", state["record"]), {}
+        if outdate_values(changes):
+            state["record"], state["is_founding"] = Record.from_state(state["record"]).forgetting_best().state(), True
 
-    def begin(self, generation: int, seconds: float, population_bytes: int) -> None:
+    def begin(self, step: int, seconds: float, population_bytes: int) -> None:
         """The first save comes early, so that there is something to show."""
-        self._first_generation = generation
+        self._seen_step = step
         early = max(1.0, 100 * population_bytes / _SAVED_BYTES_PER_SECOND)
         self._due_at = seconds + min(early, self._period(early))
 
     def _period(self, automatic: float) -> float:
         return self._settings.seconds or (math.inf if self._settings.generations else automatic)
 
-    def next_generation(self, generation: int) -> float:
-        every = self._settings.generations
-        return (generation // every + 1) * every if every and self.folder else math.inf
-
-    def is_due(self, generation: int, seconds: float) -> bool:
-        if generation == self._first_generation:
+    def is_due(self, step: int, generation: int | None, seconds: float) -> bool:
+        """`generation` is one that has just ended."""
+        if step == self._seen_step:
             return False
+        self._seen_step, every = step, self.period_in_generations
         if seconds > _WORTH_KEEPING_SECONDS and self.open_folder():
             return True
-        on_time = seconds >= self._due_at or generation == self.next_generation(generation - 1)
+        on_time = seconds >= self._due_at or bool(every and generation is not None and generation % every == 0)
         return bool(self.folder) and on_time
 
     def open_folder(self) -> bool:
@@ -88,7 +106,10 @@ class Checkpoints:
 
         assert self.folder
         start = time.perf_counter()
-        facts = {name: value for name, value in result.summary().items() if name not in ("x", "fun")} | {
+        if status != "running":  # what the run itself has changed, such as a counter, says nothing about the problem
+            before, now = self.job["fingerprints"], self.fingerprints()
+            before |= {key: VOLATILE for key in now if before.get(key) != now[key]}
+        facts = {name: getattr(result, name) for name in FACTS} | {
             "status": status,
             "saved": time.time(),
             "job": json.dumps(self.job, default=str),
@@ -96,7 +117,10 @@ class Checkpoints:
             "software": _software(),
         }
         tree = {
-            "best": {"x": result.x, "fun": result.fun},
+            "best": {
+                "x": json.dumps(result.summary()["x"]) if isinstance(result.x, dict) else result.x,
+                "fun": result.fun,
+            },
             "history": result.history,
             "improvements": result.improvements,
             "state": state,

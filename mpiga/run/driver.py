@@ -1,27 +1,38 @@
 """The one loop, which every owner of a tile runs: meet, then save, take steps or end."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mpiga.arrays import Tree
 from mpiga.errors import RunError
-from mpiga.evaluation import Journal
+from mpiga.evaluation.journal import merged
 from mpiga.jit import clock
-from mpiga.parallel.comm import Comm
+from mpiga.population import Population
 from mpiga.result import Result
 from mpiga.run import memory, report, stripes
 from mpiga.run.checkpoints import Checkpoints, Status
+from mpiga.run.evolution import THINS_FRONT_EVERY
 from mpiga.run.plan import Plan
 from mpiga.run.record import News, Record
 from mpiga.run.referee import Referee
 from mpiga.run.stepper import Stepper
 
 Callback = Callable[[Result], Any]
-Watcher = Callable[[int, int, float, float | None], None]  # generation, evaluations, best, share done
 
-_BY_CALLBACK = "stopped by the callback"
+_BY_USER = "stopped by "
+
+
+class Glimpse(NamedTuple):
+    """A run's progress."""
+
+    generation: int  # -1 during the first population
+    evaluations: int
+    best: str
+    share: float | None  # that is done, if a limit can be foreseen
+    output: Path | None
 
 
 class Verdict(NamedTuple):
@@ -30,8 +41,8 @@ class Verdict(NamedTuple):
     status: Status = "running"
     message: str = ""
     save: bool = False
-    until: int = -1  # the generation after which to meet again
-    allowance: int = 0  # at the end: how many slots of the next step the budget still pays for
+    steps: int = 0  # to take before the next meeting
+    budget: int | None = None  # if the one step may cost more than is left
 
 
 class Driver:
@@ -40,39 +51,47 @@ class Driver:
     def __init__(
         self,
         plan: Plan,
-        owners: Comm,
         stepper: Stepper,
         checkpoints: Checkpoints,
         callback: Callback | None,
-        watcher: Watcher | None,
+        watcher: Callable[[Glimpse], None] | None,
     ) -> None:
-        self._plan, self._owners, self._stepper, self._checkpoints = plan, owners, stepper, checkpoints
-        self._evolution, self._search = stepper.evolution, stepper.evolution.search
-        self._callback, self._watcher = callback, watcher
-        self._calls_back = owners.broadcast(callback is not None)
-        self._referee = Referee(plan.stop, self._evolution.ranking, plan.model.settles_every)
-        self._is_large = memory.is_large(plan.space, self._search.tile.tiling)
-        self._record, self._start = Record(), clock()
+        self._plan, self._stepper, self._checkpoints, self._watcher = plan, stepper, checkpoints, watcher
+        self._evolution, self._colony = stepper.evolution, stepper.evolution.colony
+        self._owners, self._has_front = self._colony.owners, self._evolution.ranking.objectives > 1
+        hooks = {"the callback": callback, "the stop rule": plan.stop.rule and plan.stop.rule.call}
+        self._hooks = {name: hook for name, hook in hooks.items() if hook}
+        self._calls_back = self._owners.broadcast(bool(self._hooks))
+        self._referee = Referee(plan.stop, self._evolution, plan.model.settles_every)
+        self._is_large = memory.is_large(plan.space, self._colony.tile.tiling)
+        self._record, self._start, self._is_out_of_budget = Record(), clock(), False
         self._called_back_at = 0  # the count of steps at that time
 
     def resume(self, state: Tree, facts: Tree) -> None:
         """Everything but the population."""
         self._record, self._start = Record.from_state(state["record"]), clock() - facts["seconds"]
+        self._colony.is_founding, lines = bool(state["is_founding"]), self._colony.tile.ys
+        for name, rows in self._colony.share.state.items():
+            if name in state["islands"]:  # an accepted change can bring new state
+                rows[:] = state["islands"][name][lines.start : lines.stop]
         self._evolution.resume(int(state["steps"]), self._record)
-        # A callback that ended the run is asked again, or a finished run would go on.
-        self._called_back_at = self._evolution.step - (facts["message"] == _BY_CALLBACK)
-        if "pending" in state:
-            self._stepper.journal.add(**state["pending"])
+        # A function that ended the run is asked again, or a finished run would go on.
+        self._called_back_at = self._evolution.step - facts["message"].startswith(_BY_USER)
+        if pending := dict(state["pending"]):
+            self._stepper.journal.add(pending.pop("slots"), Population(**pending))
 
     def run(self) -> tuple[Status, Result]:
-        population_bytes = memory.population_bytes(self._plan.space, self._search.tile.tiling.size)
-        self._checkpoints.begin(self._evolution.step - 1, self._seconds, population_bytes)
+        population_bytes = memory.population_bytes(self._plan.space, self._colony.tile.tiling.size)
+        self._checkpoints.begin(self._evolution.step, self._seconds, population_bytes)
         try:
             while (verdict := self._meet()).status == "running":
                 if verdict.save:
-                    self._save("running", self._report(""))
-                self._take_steps(verdict.until)
-            self._stepper.step_partly(verdict.allowance)
+                    self._save("running", *self._report(""))
+                if verdict.budget is None:
+                    self._take_steps(verdict.steps)
+                else:
+                    self._is_out_of_budget = not self._stepper.step_within(verdict.budget)
+            self._stepper.note_journal()
         except BaseException as error:
             if not self._stepper.interrupts.alone:
                 raise
@@ -83,17 +102,21 @@ class Driver:
     def _seconds(self) -> float:
         return clock() - self._start
 
-    def _take_steps(self, until: int) -> None:
-        evolution, referee = self._evolution, self._referee
-        # A single owner has all the news already, and need not meet to see that a rule is met.
-        watches = self._owners.size == 1 and referee.watches_best
-        while evolution.step <= until:
-            self._stepper.step()
-            if watches and referee.settled(evolution.step - 1, evolution.best):
+    @property
+    def _sees_all(self) -> bool:
+        """A single owner has all the news already, and need not meet to see that a rule is met."""
+        return self._owners.size == 1 and not self._has_front
+
+    def _take_steps(self, count: int) -> None:
+        evolution, referee, step = self._evolution, self._referee, self._stepper.step
+        watches = self._sees_all and referee.watches_best
+        for _ in range(count):
+            step()
+            if watches and referee.settled(evolution.best):
                 return
 
     def _meet(self) -> Verdict:
-        interrupted, called_off = self._share_news(), self._calls_back and self._call_back()
+        interrupted, called_off = self._share_news(), self._call_back() if self._calls_back else ""
         return self._owners.broadcast(self._decide(interrupted, called_off) if self._owners.is_root else None)
 
     def _share_news(self) -> bool:
@@ -104,87 +127,97 @@ class Driver:
             self._record = self._record.including(news)
         return interrupted
 
-    def _call_back(self) -> bool:
-        steps = self._evolution.step
-        if steps <= self._called_back_at or (steps - 1) % self._referee.settles_every:
-            return False
-        self._called_back_at, result = steps, self._report("")
+    def _call_back(self) -> str:
+        """Returns why the user's functions end the run, if they do."""
+        if self._evolution.step <= self._called_back_at or not self._referee.is_settling or self._colony.is_founding:
+            return ""
+        self._called_back_at, (result, _) = self._evolution.step, self._report("")
         if not self._is_large:
-            result._load = report.from_memory(self._search, self._owners, steps)
-        answer = self._callback(result) if self._callback and self._owners.is_root else None
-        return answer is True or answer is np.True_  # a callback may end in a call that returns a count
+            result._load = report.from_memory(self._colony)
+        answers = {name: hook(result) for name, hook in self._hooks.items() if self._owners.is_root}
+        # Only True counts: a callback may end in a call that happens to return a number.
+        return next((_BY_USER + name for name, answer in answers.items() if answer is True or answer is np.True_), "")
 
-    def _decide(self, interrupted: bool, called_off: bool) -> Verdict:
-        referee, record, checkpoints = self._referee, self._record, self._checkpoints
-        generation, seconds = self._evolution.step - 1, self._seconds
-        if self._watcher and generation >= 0:
-            share = referee.progress(generation, record.evaluations, seconds)
-            self._watcher(generation, record.evaluations, record.best.fun, share)
-        due, has_folder = checkpoints.is_due(generation, seconds), checkpoints.folder is not None
-        allowance, size = referee.allowance(record.evaluations), self._search.step_size(generation + 1)
+    def _decide(self, interrupted: bool, called_off: str) -> Verdict:
+        referee, record, checkpoints, evolution = self._referee, self._record, self._checkpoints, self._evolution
+        seconds = self._seconds
+        due = checkpoints.is_due(
+            evolution.step, evolution.generation if evolution.is_between_generations else None, seconds
+        )
+        has_folder, allowance = checkpoints.folder is not None, referee.allowance(record.evaluations)
+        if self._watcher:
+            share = referee.progress(record.evaluations, seconds)
+            self._watcher(Glimpse(evolution.generation, record.evaluations, str(record), share, checkpoints.output))
 
-        if record.failures == record.evaluations > 0:
+        if evolution.step and not self._colony.is_founding and not record.has_answer:
             return Verdict("failed")
-        if reason := referee.reason(generation, record.best, seconds) or _BY_CALLBACK * called_off:
+        if reason := referee.reason(record.best, seconds) or called_off:
             return Verdict("finished", reason, has_folder)
         if interrupted:
             return Verdict("stopped", "interrupted", has_folder)
-        if allowance < size:
-            reason = f"used {referee.stop.evaluations} evaluations"
-            return Verdict("finished", reason, has_folder, allowance=int(allowance))
-        every_settling = self._calls_back or (referee.watches_best and self._owners.size > 1)
-        until = min(
-            referee.next_meeting(generation, seconds, every_settling=every_settling),
-            checkpoints.next_generation(generation),
-            generation + allowance / size,
+        if allowance <= 0 or self._is_out_of_budget:
+            return Verdict("finished", "used the budget of evaluations", has_folder)
+        every_settling = self._calls_back or (referee.watches_best and not self._sees_all)
+        periods = checkpoints.period_in_generations, THINS_FRONT_EVERY * self._has_front
+        span, affordable = (
+            referee.span(seconds, *periods, every_settling=every_settling),
+            allowance / self._colony.most_evaluations,
         )
-        return Verdict(save=due, until=int(until))
+        return Verdict(save=due, steps=int(min(span, affordable)), budget=int(allowance) if affordable < 1 else None)
 
-    def _report(self, message: str) -> Result:
-        """On all owners together, after a meeting. Only rank 0's result is whole."""
+    def _report(self, message: str) -> tuple[Result, Record]:
+        """On all owners together, after a meeting. Only rank 0's are whole."""
         record = self._record.including(self._owners.reduce(self._evolution.postscript(), News.absorb))
-        result = report.report(self._plan, record, self._evolution.step, message, self._seconds)
-        result.output = self._checkpoints.folder.shown if self._checkpoints.folder else None
-        return result
+        result = report.report(self._plan, record, self._evolution.generation, message, self._seconds)
+        result.output = self._checkpoints.output
+        return result, record
 
-    def _save(self, status: Status, result: Result) -> None:
+    def _save(self, status: Status, result: Result, reported: Record) -> None:
         """On all owners together."""
-        steps = self._evolution.step
-        journal = self._owners.reduce(self._stepper.journal.copy(), Journal.absorb)
-        parts = stripes.collect(self._search, self._owners) if steps else iter(())
-        if self._owners.is_root and result.nfev > result.failures:
-            state = {"steps": steps, "record": self._record.state(), "pending": journal.table()}
-            self._checkpoints.save(status, result, state, self._search.tile.tiling.size, parts)
+        owners, colony, steps = self._owners, self._colony, self._evolution.step
+        pending = owners.reduce(self._stepper.journal.table(), merged)
+        islands = owners.reduce(dict(colony.share.state), lambda a, b: {k: np.concatenate([a[k], b[k]]) for k in a})
+        parts = stripes.collect(colony.share, owners) if steps else iter(())
+        if owners.is_root and reported.has_answer:
+            state = {"steps": steps, "is_founding": colony.is_founding, "islands": islands, "pending": pending.columns}
+            state |= {"record": self._record.state()} | ({"reported": reported.state()} if len(pending) else {})
+            self._checkpoints.save(status, result, state, colony.tile.tiling.size, parts)
         for _ in parts:  # the other owners send theirs
             pass
 
     def _end(self, verdict: Verdict) -> tuple[Status, Result]:
-        result, steps, folder = self._report(verdict.message), self._evolution.step, self._checkpoints.folder
-        self._search.next = self._search.next.blank(0)  # room for the gathered copy
-        if not (self._is_large and verdict.save and steps):
-            result._load = report.from_memory(self._search, self._owners, steps)
+        (result, record), share, folder = self._report(verdict.message), self._colony.share, self._checkpoints.folder
+        share.offspring = share.offspring.blank(0)  # room for the gathered copy
+        if self._colony.is_founding or not (self._is_large and verdict.save):
+            result._load = report.from_memory(self._colony)
         elif folder:
-            result._load = report.from_folder(self._plan.space, folder.path, steps)
+            result._load = report.from_folder(self._plan, folder.path, self._evolution.step)
         try:
             if verdict.save:
-                self._save(verdict.status, result)
+                self._save(verdict.status, result, record)
         except RunError as error:
             error.result = result
             raise
-        if result.failures == result.nfev > 0 and verdict.status != "stopped":
-            result.message = f"the objective returned NaN or None for all {result.nfev} points of the first population"
+        if not record.has_answer and verdict.status != "stopped" and record.failures:
+            result.message = (
+                f"the objective returned NaN or None for all {result.failures} points of the first population"
+            )
             return "failed", result
         return verdict.status, result
 
     def _salvage(self, error: BaseException) -> tuple[Status, Result]:
         """In a single process: save what is done, and hand it over with the error."""
         self._share_news()
-        self._stepper.step_partly(0)
+        try:
+            self._stepper.note_journal()
+        except Exception:  # breeding is what fails, so the step's values cannot be matched with their points
+            self._stepper.journal.clear()
+            self._evolution.ask()
         has_folder = self._checkpoints.folder is not None
         if isinstance(error, KeyboardInterrupt):
             return self._end(Verdict("stopped", "interrupted", has_folder))
         message = f"{type(error).__name__}: {error}"
-        has_news = self._report(message).nfev > self._checkpoints.saved_evaluations
+        has_news = self._report(message)[0].nfev > self._checkpoints.saved_evaluations
         try:
             _, result = self._end(Verdict("failed", message, has_folder and has_news))
         except RunError as unsaved:

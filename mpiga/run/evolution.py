@@ -1,83 +1,148 @@
-"""A rank's search, with the count of its steps and the news that it has for the record."""
+"""A rank's colony, with the count of its steps and the news that it has for the record."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from mpiga.algorithms import Search
 from mpiga.arrays import Array
 from mpiga.jit import kernel
+from mpiga.models import Colony
 from mpiga.population import Batch
-from mpiga.ranking import FAILED, Ranking
+from mpiga.ranking import FAILED
+from mpiga.run.numbering import Numbering
 from mpiga.run.record import Best, Finds, News, Record, better, stride
 from mpiga.run.tally import tally
 
+THINS_FRONT_EVERY = 10  # generations; the owners must meet then
+_TURNS = 2**17  # more evaluations than a slot can take
+
 
 class Evolution:
-    def __init__(self, search: Search, ranking: Ranking) -> None:
-        self.search, self.ranking = search, ranking
+    def __init__(self, colony: Colony) -> None:
+        self.colony, self.ranking, self.steps_per_generation = colony, colony.share.ranking, colony.share.steps
         self.step = 0  # the one under way, and so the number that are complete
         self.evaluations = 0  # in the complete steps, on all ranks
         self.best = Best()  # that this rank knows of, from the complete steps
         self._news = News()  # of the complete steps since the last meeting
         self._current = News()  # of the step under way
+        self._begin()
+
+    @property
+    def generation(self) -> int:
+        """The last complete one; -1 before the first population is."""
+        return (self.step - 1) // self.steps_per_generation
+
+    @property
+    def is_between_generations(self) -> bool:
+        return (self.step - 1) % self.steps_per_generation == 0 and not self.colony.is_founding
 
     def resume(self, steps: int, record: Record) -> None:
         self.step, self.evaluations, self.best = steps, int(record.evaluations), record.best
+        self._begin()
 
     def ask(self) -> Iterator[Batch]:
         """Begins the step afresh."""
-        self._current = News()
-        return self.search.ask(self.step)
+        if self._current.evaluations:
+            self._begin()
+        return self.colony.ask(self.step)
 
     def note(self, batch: Batch) -> None:
         """Rank evaluated candidates and count them toward the best."""
-        candidates, news = batch.candidates, self._current
-        cost = candidates.cost = self.ranking.cost(candidates.values)
-        rows = np.empty(len(cost), np.int64)
-        found, failures = _scan(cost, self.best.cost, rows)
-        news.evaluations += len(cost)
+        candidates, ranking, news = batch.candidates, self.ranking, self._current
+        values, slots, columns = candidates.values, batch.slots, candidates.columns
+        merit = candidates.cost = ranking.cost(values)
+        owner = turn = None
+        if "trace" in columns:
+            trace = columns["trace"].reshape(len(slots), -1, ranking.width)
+            owner, turn = np.nonzero(np.arange(trace.shape[1]) < columns["spent"][:, None])
+            values = trace[owner, turn]
+        if owner is not None or ranking.penalty:
+            merit = ranking.cost(values, strict=True)
+        if not self._is_regular:
+            self._spent.append((slots, columns["spent"] if "spent" in columns else np.ones_like(slots)))
+        rows = np.empty(len(merit), np.int64)
+        found, failures = _scan(merit, self.best.cost if ranking.objectives == 1 else -np.inf, rows)
+        news.evaluations += len(merit)
         news.failures += failures
-        if found:
-            rows, last = rows[:found], rows[found - 1]
-            finds = Finds(batch.slots[rows] + (self.evaluations + 1), cost[rows], candidates.values[rows, 0])
-            news.finds.append(finds)
-            best = Best(finds.cost[-1], finds.evaluation[-1], self.step, finds.fun[-1], candidates.genes[last].copy())
+        if ranking.objectives > 1:
+            news.front.add(candidates, ranking.costs(values, strict=True), self.step, slots)
+        elif found:
+            rows = rows[:found]
+            owners, turns = (rows, 0) if owner is None or turn is None else (owner[rows], turn[rows])
+            numbers = slots[owners] + (self.evaluations + 1) if self._is_regular else slots[owners] * _TURNS + turns
+            news.finds.append(Finds(numbers, merit[rows], values[rows, 0]))
+            genes = columns.get("learned", candidates.genes)[owners[-1]].copy()
+            best = Best(merit[rows[-1]], numbers[-1], self.step, values[rows[-1]].copy(), genes)
             news.best = better(news.best, best)
 
     def tell(self, batch: Batch) -> None:
         self.note(batch)
-        self.search.tell(self.step, batch)
+        self.colony.tell(self.step, batch)
 
     def advance(self) -> None:
         """Completes the step, once all its candidates have been told."""
-        step = self.step
-        self.search.advance(step)
-        self.best = better(self.best, self._current.best)
-        self._news.absorb(self._current)
-        self._current = News()
-        if _is_kept(step):
-            self._news.tallies[step] = self._tally(self._news)
-        self.evaluations += self.search.step_size(step)
-        self.step += 1
+        colony, step = self.colony, self.step
+        if self._is_regular:
+            news, count = self._current, colony.line_slots * colony.tile.tiling.shape[0]
+        else:
+            news, count = self._numbered()
+        is_a_step = not (colony.is_founding and step)  # fresh values for a stored population are not
+        colony.advance(step)
+        if news.finds:
+            self.best = better(self.best, news.best)
+        self._news.absorb(news)
+        self.evaluations += count
+        self.step += is_a_step
+        if is_a_step and step % self.steps_per_generation == 0:
+            generation = step // self.steps_per_generation
+            self._news.thins_front = generation % THINS_FRONT_EVERY == 0
+            if _is_kept(generation):
+                self._news.tallies[generation] = self._tally(self._news)
+        self._begin()
 
     def take_news(self) -> News:
         news, self._news = self._news, News()
         return news
 
     def postscript(self) -> News:
-        """What a report adds to the record after a meeting: the last step's row, and the unfinished step."""
+        """What a report adds to the record after a meeting: the last generation's row, and the unfinished step."""
         news = News()
-        if self.step and not _is_kept(self.step - 1):
-            news.tallies[self.step - 1] = self._tally(news)
-        return news.absorb(self._current)
+        if self.is_between_generations and not _is_kept(self.generation):
+            news.tallies[self.generation] = self._tally(news)
+        return news.absorb(self._current if self._is_regular else self._numbered()[0])
+
+    def _begin(self) -> None:
+        if self._current.finds or self._current.front:
+            self._current = News()
+        self._current.evaluations = self._current.failures = 0
+        self._is_regular = self.colony.is_regular
+        self._spent: list[tuple[Array, Array]] = []
+
+    def _numbered(self) -> tuple[News, int]:
+        """On all owners together: the step's news with true evaluation numbers, and its count of evaluations."""
+        news, nothing = self._current, np.empty(0, np.int64)
+        numbering = Numbering(self.colony, *map(np.concatenate, zip((nothing, nothing), *self._spent, strict=True)))
+
+        def true(numbers: Array) -> Array:
+            return np.asarray(self.evaluations + 1 + numbers % _TURNS + numbering.before(numbers // _TURNS))
+
+        if news.finds:
+            finds = [finds._replace(evaluation=true(finds.evaluation)) for finds in news.finds]
+            news = replace(
+                news, finds=finds, best=news.best._replace(evaluation=int(true(np.array(news.best.evaluation))))
+            )
+        return news, numbering.total
 
     def _tally(self, news: News) -> Array:
-        return tally(self.search.population.values, self.search.tile.lines, news.evaluations, news.failures)
+        share = self.colony.share
+        return tally(
+            share.population.values, self.ranking.objectives, share.tile.lines, news.evaluations, news.failures
+        )
 
 
-def _is_kept(step: int) -> bool:
-    return step % stride(step) == 0
+def _is_kept(generation: int) -> bool:
+    return generation % stride(generation) == 0
 
 
 @kernel

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 
 class Interrupts:
@@ -14,15 +15,13 @@ class Interrupts:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if not ours or threading.current_thread() is not threading.main_thread():
+        """Takes SIGINT and SIGUSR1, unless the user's program has."""
+        usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGUSR1: signal.SIG_DFL}
+        with contextlib.ExitStack() as restore:
+            for number, handler in usual.items():
+                if signal.getsignal(number) is handler and threading.current_thread() is threading.main_thread():
+                    restore.callback(signal.signal, number, signal.signal(number, self._handle))
             yield
-            return
-        signal.signal(signal.SIGINT, self._handle)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def __enter__(self) -> None:
         """Marks work that may be dropped."""

@@ -7,7 +7,9 @@ import numpy as np
 import psutil
 
 from mpiga.errors import InputError
+from mpiga.evaluation.learner import Lessons
 from mpiga.parallel.comm import Comm
+from mpiga.run.plan import Plan
 from mpiga.spaces import Space
 from mpiga.tiling import Tiling
 
@@ -23,10 +25,15 @@ def is_large(space: Space, tiling: Tiling) -> bool:
     return population_bytes(space, tiling.size) > _LARGE_BYTES
 
 
-def check_room(space: Space, tiling: Tiling, comm: Comm) -> None:
-    """On all ranks together. Each owner needs two generations, and three numbers more for each individual."""
+def check_room(plan: Plan, tiling: Tiling, comm: Comm) -> None:
+    """On all ranks together. Each owner needs its share, room for the offspring, and their entries in the journal."""
+    space, algorithms, host = plan.space, plan.algorithms, socket.gethostname()
     rows = tiling.tile(comm.rank).stored_size if comm.rank < tiling.owners else 0
-    host, need = socket.gethostname(), 2 * population_bytes(space, rows) + 24 * rows
+    offspring = rows * max(algorithm.room / algorithm.population for algorithm in algorithms)
+    entry = 24 + 2 * Lessons(algorithms, space, plan.ranking, 0).row_bytes
+    need = (rows + offspring) * (space.genome_bytes + 16)
+    if need < psutil.virtual_memory().total:  # or even the columns of no one could take too much
+        need = (rows + offspring) * plan.individual.row_bytes + max(rows, offspring) * entry
     need = comm.broadcast(comm.reduce(Counter({host: need}), Counter.__add__))[host]
     if need > (room := psutil.virtual_memory().available):
         raise InputError(

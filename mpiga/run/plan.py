@@ -1,65 +1,181 @@
 """Everything that defines a run."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from functools import cached_property
+from typing import Annotated, Any, Self
 
-from numpy.typing import ArrayLike
-from pydantic import field_validator
+from pydantic import Field, PositiveFloat, TypeAdapter, field_validator
 
-from mpiga.algorithms import Algorithm, Generational, Search, Setup
+from mpiga.algorithms import Algorithm
 from mpiga.arrays import Array
 from mpiga.errors import InputError
-from mpiga.evaluation.objective import BatchMode
-from mpiga.models import Global, Model
+from mpiga.evaluation.objective import BatchMode, Returns, repairer
+from mpiga.functions import Function
+from mpiga.models import Cellular, Colony, Global, Model, Setup
+from mpiga.models.setup import Start, no_one
+from mpiga.operators import Column, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.ranking import Goal
+from mpiga.population import Population
+from mpiga.ranking import Goal, Ranking
 from mpiga.run.stop import Checkpoint, Stop
-from mpiga.settings import AnyCase, Natural, Settings
-from mpiga.spaces import Reals, Space
+from mpiga.settings import AnyCase, Natural, SettingError, Settings, Several, UserFunction, lower_keys, several
+from mpiga.spaces import Continuous, Parameters, Reals, Space, TaggedBits
 from mpiga.tiling import Tiling
 
+_Few = Annotated[int, Field(ge=1, le=10_000)]
 
-class Plan(Settings):
+
+class Aim(Settings):
+    """What counts as better. In a job these keys belong to [problem]."""
+
+    goal: AnyCase[Goal] = "minimize"
+    # A count, names, or a goal for each name; kept as the last.
+    objectives: Annotated[dict[str, AnyCase[Goal | None]], Field(min_length=1)] | None = None
+    # Functions; or the count or names of the values that the objective returns after its objectives.
+    constraints: Any = None
+    penalty: PositiveFloat | None = None  # the weight of the violation, instead of putting feasibility first
+    repair: UserFunction | None = None
+
+    @field_validator("objectives", mode="before")
+    @classmethod
+    def _by_name(cls, given: Any) -> Any:
+        if given is None or isinstance(given, Mapping):
+            return given
+        names = _names(given, "f")
+        if len(set(names)) < len(names):
+            raise SettingError("should have different names")
+        return dict.fromkeys(names)
+
+    @field_validator("constraints", mode="before")
+    @classmethod
+    def _functions_or_names(cls, given: Any) -> Any:
+        if given is None or isinstance(given, int):
+            return given and _names(given, "g")
+        is_name = [isinstance(item, str) and ":" not in item for item in several(given)]
+        if any(is_name) and not all(is_name):
+            raise SettingError("should be all functions, or all names of values that the objective returns")
+        return tuple(
+            item if name or isinstance(item, Function) else Function(item)
+            for item, name in zip(several(given), is_name, strict=True)
+        )
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        goals = [goal or self.goal for goal in (self.objectives or {"": None}).values()]
+        return Ranking(goals, constrained=bool(self.constraints), penalty=self.penalty)
+
+    @property
+    def constraint_functions(self) -> list[Function]:
+        return [constraint for constraint in self.constraints or () if isinstance(constraint, Function)]
+
+    @property
+    def returns(self) -> Returns:
+        returned = tuple(constraint for constraint in self.constraints or () if isinstance(constraint, str))
+        return Returns(self.ranking.objectives, len(returned), (*self.objectives, *returned) if self.objectives else ())
+
+
+def _names(given: Any, letter: str) -> tuple[str, ...]:
+    if isinstance(given, str | list | tuple):
+        return several(given)
+    return tuple(f"{letter}{i}" for i in range(TypeAdapter(_Few).validate_python(given)))
+
+
+class Plan(Aim):
     """The settings, which a job file spells in tables of the same names."""
 
-    space: Space
-    goal: AnyCase[Goal] = "minimize"
-    algorithm: Algorithm = Generational()
+    space: Space = Field(kw_only=True)
+    algorithm: Several[Algorithm] = ()
     model: Model = Global()
+    start: AnyCase[Start] = "uniform"
     stop: Stop = Stop()
     checkpoint: Checkpoint = Checkpoint()
     seed: Natural | None = None
 
     @field_validator("space", mode="before")
     @classmethod
-    def _bare_bounds(cls, space: Any) -> Any:
-        return space if isinstance(space, Space | dict | str) else Reals(space)
+    def _bare_space(cls, space: Any) -> Any:
+        if isinstance(space, Mapping) and not isinstance(space.get("kind"), str):
+            return space if {"size", "bounds", "parameters"} & space.keys() or not space else Parameters(dict(space))
+        return space if isinstance(space, Space | Mapping | str) else Reals(space)
 
     @classmethod
-    def of(cls, **settings: Any) -> Self:
+    def of(cls, algorithm: Any = None, **settings: Any) -> Self:
         """The plan with all defaults filled in, except the seed. None stands for a default."""
-        plan = cls(**{name: value for name, value in settings.items() if value is not None})
-        model, algorithm = plan.model.resolve(plan.algorithm.resolve(plan.space))
-        return plan.model_copy(update={"model": model, "algorithm": algorithm, "stop": plan.stop.resolve()})
+        try:
+            plan = cls(**{name: value for name, value in settings.items() if value is not None})
+            tables: tuple[Any, ...] = several(algorithm) or ({},)
+            plan = plan.replace(algorithm=[plan._with_kind(table) for table in tables])
+        except SettingError as error:
+            raise SettingError(error.problem, error.keys) from None
+        plan._check()
+        scope = Scope(plan.space, plan.ranking)
+        model, algorithms = plan.model.resolve(tuple(algorithm.resolve(scope) for algorithm in plan.algorithms), scope)
+        for resolved in algorithms:
+            resolved.check(scope)
+        return plan.model_copy(update={"model": model, "algorithm": algorithms, "stop": plan.stop.resolve()})
+
+    def _with_kind(self, table: Any) -> Any:
+        """The default algorithm depends on the space, the objectives and the constraints."""
+        if not isinstance(table, Mapping) or "kind" in lower_keys(table) or isinstance(self.model, Cellular):
+            return table
+        if self.ranking.objectives > 1 and not getattr(self.model, "per_objective", False):
+            return {"kind": "nsga2", **table}
+        suits_de = (
+            self.constraints and isinstance(self.space, Continuous) and lower_keys(table).keys() <= {"population"}
+        )
+        return {"kind": "de", **table} if suits_de else table
+
+    def _check(self) -> None:
+        if self.penalty and not self.constraints:
+            raise InputError("a penalty needs constraints")
+        if self.stop.target is not None and self.ranking.objectives > 1:
+            raise InputError("a target needs one objective; stop by generations, evaluations, seconds, stall or a rule")
+        if self.start == "latin_hypercube" and not len(self.space.varied):
+            raise InputError(f'this {self.space.kind} space has no axes for a Latin hypercube; use start = "uniform"')
+        if self.repair and isinstance(self.space, TaggedBits):
+            raise InputError("a repair would lose the order of tagged bits; use constraints, or a bits space")
+
+    @property
+    def algorithms(self) -> tuple[Algorithm, ...]:
+        return several(self.algorithm)
 
     def seeded(self, otherwise: int | None = None) -> Self:
         seeds = (self.seed, otherwise, secrets.randbits(32))
         return self.model_copy(update={"seed": next(seed for seed in seeds if seed is not None)})
 
     def tiling(self, ranks: int) -> Tiling:
-        return self.model.tiling(self.algorithm, ranks)
+        return self.model.tiling(self.algorithms[0].population, ranks)
 
-    def first_genomes(self, x0: ArrayLike | None) -> Array:
-        genes = self.space.blank(0) if x0 is None else self.space.encode(x0)
-        if len(genes) > (size := self.tiling(1).size):
-            raise InputError(f"x0 has {len(genes)} points, but the population holds only {size}")
-        return genes
+    @property
+    def columns(self) -> dict[str, Column]:
+        columns = self.model.columns(self.space)
+        for algorithm in self.algorithms:
+            columns |= algorithm.columns(self.space)
+        is_baldwinian = any(a.local_search and not a.local_search.lamarckian for a in self.algorithms)
+        return columns | ({"learned": lambda genes, _: genes} if is_baldwinian else {})
 
-    def start(self, x0: Array, tiling: Tiling, owners: Comm) -> Search:
+    @property
+    def individual(self) -> Population:
+        return no_one(self.space, self.ranking, self.columns)
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """The shape of the stored state."""
+        steps = max(algorithm.steps for algorithm in self.algorithms)
+        return {"columns": sorted(self.columns), "values": self.ranking.width, "steps": steps}
+
+    def repairer(self, batch: BatchMode) -> Callable[[Array, Array], None] | None:
+        return repairer(self.repair, self.space, batch) if self.repair else None
+
+    def settle(self, x0: Array, tiling: Tiling, owners: Comm, batch: BatchMode) -> Colony:
         assert self.seed is not None
-        return self.model.start(self.algorithm, Setup(self.space, self.seed, x0, tiling.tile(owners.rank)), owners)
+        repair = self.repairer(batch)
+        setup = Setup(
+            self.space, self.ranking, self.algorithms, self.columns, tiling, self.seed, self.start, x0, repair
+        )
+        return self.model.settle(setup, owners)
 
 
 @dataclass(frozen=True)
@@ -70,6 +186,6 @@ class Task:
     function: Callable[..., Any]
     batch: BatchMode = False
     args: tuple[Any, ...] = ()
-    x0: ArrayLike | None = None
+    x0: Any = None
     problem: dict[str, Any] = field(default_factory=dict)  # where the function comes from, for people to read
     fingerprints: dict[str, str] = field(default_factory=dict)  # of the files that it depends on

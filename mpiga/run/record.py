@@ -1,13 +1,16 @@
 """What a run has found: the best point, the improvements that led to it, and the history."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mpiga.arrays import Array, Table, Tree
+from mpiga.population import Population
 from mpiga.ranking import FAILED
 from mpiga.run import tally
+from mpiga.run.front import Front
 
 ROWS = 2048  # kept of each table, at most
 
@@ -16,8 +19,11 @@ class Best(NamedTuple):
     cost: float = FAILED
     evaluation: int = 0  # which found it, counted from 1 in the logical order
     step: int = 0
-    fun: float = np.nan
+    values: Array = np.full(1, np.nan)
     genes: Array = np.empty(0)
+
+
+_NOTHING = Best()
 
 
 def better(first: Best, second: Best) -> Best:
@@ -32,21 +38,26 @@ class Finds(NamedTuple):
     fun: Array
 
 
-@dataclass
+@dataclass(slots=True)
 class News:
     """What some ranks have seen since they last met. No grouping of merges changes the outcome."""
 
     evaluations: int = 0
     failures: int = 0
-    best: Best = field(default_factory=Best)
+    best: Best = _NOTHING
     finds: list[Finds] = field(default_factory=list)
-    tallies: dict[int, Array] = field(default_factory=dict)  # by step
+    tallies: dict[int, Array] = field(default_factory=dict)  # by generation
+    front: Front = field(default_factory=Front)
+    thins_front: bool = False
 
     def absorb(self, other: "News") -> Self:
         self.evaluations += other.evaluations
         self.failures += other.failures
-        self.best = better(self.best, other.best)
-        self.finds += other.finds
+        if other.finds:
+            self.best = better(self.best, other.best)
+            self.finds += other.finds
+        if other.front:
+            self.front.absorb(other.front)
         for step, row in other.tallies.items():
             self.tallies[step] = self.tallies[step] + row if step in self.tallies else row
         return self
@@ -57,17 +68,33 @@ def stride(number: int) -> int:
     return 1 << (number // ROWS).bit_length()
 
 
-def _table(**dtypes: Any) -> Any:
-    return field(default_factory=lambda: {name: np.empty(0, dtype) for name, dtype in dtypes.items()})
+def _empty(**dtypes: Any) -> Callable[[], Table]:
+    return lambda: {name: np.empty(0, dtype) for name, dtype in dtypes.items()}
 
 
 @dataclass(frozen=True)
 class Record:
     evaluations: int = 0
     failures: int = 0
-    best: Best = field(default_factory=Best)
-    history: Table = _table(generation=int, evaluations=int, failures=int, best=float, mean=float)  # noqa: RUF009
-    improvements: Table = _table(number=int, evaluation=int, fun=float)  # noqa: RUF009
+    best: Best = _NOTHING
+    history: Table = field(
+        default_factory=_empty(generation=int, evaluations=int, failures=int, best=float, mean=float)
+    )
+    improvements: Table = field(default_factory=_empty(number=int, evaluation=int, fun=float))
+    front: Population | None = None  # of several objectives; `best.step` is then that of its newest point
+
+    def __str__(self) -> str:
+        if self.front:
+            return f"front of {len(self.front):,}"
+        return f"best {self.best.values[0]:.8g}" if self.has_answer else ""
+
+    @property
+    def has_answer(self) -> bool:
+        return bool(self.front) or self.best.cost < FAILED
+
+    def forgetting_best(self) -> "Record":
+        """For when the values that it was chosen by no longer hold."""
+        return replace(self, best=_NOTHING, front=None)
 
     def including(self, news: News) -> "Record":
         evaluation, fun = self._improvements(news.finds)
@@ -77,18 +104,17 @@ class Record:
             improvements = _extended(improvements, numbers, evaluation, fun)
         if news.tallies:
             tallies = np.array(list(news.tallies.values()))
-            evaluations = self.evaluations + tallies[:, tally.EVALUATIONS]
-            best = np.append(self.best.fun, fun)[evaluation.searchsorted(evaluations, side="right")]
-            failures = self.failures + tallies[:, tally.FAILURES]
+            evaluations = self.evaluations + tallies[:, 0, tally.EVALUATIONS]
+            best = np.append(self.best.values[0], fun)[evaluation.searchsorted(evaluations, side="right")]
+            failures = self.failures + tallies[:, 0, tally.FAILURES]
             steps = np.array(list(news.tallies))
             history = _extended(history, steps, evaluations, failures, best, tally.means(tallies))
-        return Record(
-            self.evaluations + news.evaluations,
-            self.failures + news.failures,
-            better(self.best, news.best),
-            history,
-            improvements,
-        )
+        best_now, front = better(self.best, news.best), self.front
+        if news.front or (front and news.thins_front):
+            front = Front([*([front] if front else []), *news.front]).points(thinned=news.thins_front)
+            best_now = Best(step=front.columns["step"].max(initial=0))
+        counts = self.evaluations + news.evaluations, self.failures + news.failures
+        return Record(*counts, best_now, history, improvements, front)
 
     def _improvements(self, finds: list[Finds]) -> tuple[Array, Array]:
         if not finds:
@@ -100,16 +126,21 @@ class Record:
         return evaluation[order], fun[order]
 
     def state(self) -> Tree:
-        return vars(self) | {"best": self.best._asdict()}
+        return vars(self) | {"best": self.best._asdict(), "front": self.front.columns if self.front else {}}
 
     @classmethod
     def from_state(cls, state: Tree) -> "Record":
-        return replace(cls(**state), best=Best(**state["best"]))
+        return replace(
+            cls(**state), best=Best(**state["best"]), front=Population(**state["front"]) if state["front"] else None
+        )
 
 
 def _extended(table: Table, *columns: Array) -> Table:
     """With more rows, and thinned by the numbers in its first column. The last row always stays."""
-    table = {name: np.concatenate([old, new]) for (name, old), new in zip(table.items(), columns, strict=True)}
+    table = {
+        name: np.concatenate([old, new]) if len(old) else new
+        for (name, old), new in zip(table.items(), columns, strict=True)
+    }
     numbers = next(iter(table.values()))
     keep = numbers % stride(int(numbers[-1])) == 0
     keep[-1] = True

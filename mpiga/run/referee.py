@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mpiga.ranking import Ranking
+from mpiga.run.evolution import Evolution
 from mpiga.run.record import Best
 from mpiga.run.stop import Stop
 
@@ -15,30 +15,38 @@ _LONGEST_SPAN = 200  # steps, in case they suddenly get slower
 class Referee:
     """When the owners meet depends on the clock. So what a meeting decides must not change the search."""
 
-    def __init__(self, stop: Stop, ranking: Ranking, settles_every: int) -> None:
-        self.stop, self.settles_every = stop, settles_every
+    def __init__(self, stop: Stop, evolution: Evolution, settles_every: int) -> None:
+        self.stop, self._evolution, self._steps = stop, evolution, evolution.steps_per_generation
+        self._settling_steps, self._target_at_any_step = settles_every * self._steps, settles_every == 1
         self.watches_best = stop.target is not None or stop.stall is not None
-        self._target = -math.inf if stop.target is None else ranking.cost(np.array([[stop.target]]))[0]
+        self._target = -math.inf
+        if stop.target is not None:
+            self._target = evolution.ranking.cost(np.array([[stop.target, 0.0][: evolution.ranking.width]]))[0]
         self._last_meeting: tuple[int, float] | None = None
 
-    def settled(self, generation: int, best: Best) -> str:
-        """Which of the rules that need everyone's news is met, if any is."""
-        if generation % self.settles_every == 0:
-            if self.stop.target is not None and best.cost <= self._target:
-                return f"reached the target {self.stop.target:g}"
-            if self.stop.stall and generation - best.step >= self.stop.stall:
-                return f"no improvement in {self.stop.stall} generations"
+    @property
+    def is_settling(self) -> bool:
+        """Whether rules that need everyone's news are read now."""
+        return (self._evolution.step - 1) % self._settling_steps == 0
+
+    def settled(self, best: Best) -> str:
+        """Which of those rules is met, if any is."""
+        stop, is_settling = self.stop, self.is_settling
+        if best.cost <= self._target and stop.target is not None and (is_settling or self._target_at_any_step):
+            return f"reached the target {stop.target:g}"
+        if stop.stall and is_settling and self._evolution.generation + (-best.step // self._steps) >= stop.stall:
+            return f"no improvement in {stop.stall} generations"
         return ""
 
-    def reason(self, generation: int, best: Best, seconds: float) -> str:
+    def reason(self, best: Best, seconds: float) -> str:
         """Why the run ends here, if it does. The budget is for the caller, who knows the next step's size."""
-        stop = self.stop
-        if generation < 0:
+        stop, generation = self.stop, self._evolution.generation
+        if self._evolution.colony.is_founding:
             return ""
-        if reason := self.settled(generation, best):
+        if reason := self.settled(best):
             return reason
         if stop.generations is not None and generation >= stop.generations:
-            return f"completed {stop.generations} generations"
+            return f"completed {generation} generations"
         if stop.seconds and seconds >= stop.seconds:
             return f"searched for {stop.seconds:g} seconds"
         return ""
@@ -46,21 +54,27 @@ class Referee:
     def allowance(self, evaluations: int) -> float:
         return math.inf if self.stop.evaluations is None else self.stop.evaluations - evaluations
 
-    def next_meeting(self, generation: int, seconds: float, *, every_settling: bool) -> float:
-        """The latest generation after which to meet."""
-        span, (before, then) = 1.0, self._last_meeting or (generation, seconds)
-        self._last_meeting = generation, seconds
-        if generation > before:
+    def span(self, seconds: float, *periods: int | None, every_settling: bool) -> int:
+        """How many steps to take before the next meeting, at most. One also falls on each multiple of the periods."""
+        done = self._evolution.step - 1
+        span, (before, then) = 1.0, self._last_meeting or (done, seconds)
+        self._last_meeting = done, seconds
+        if self._evolution.colony.is_founding:
+            return 1
+        if done > before:
             period = min(_MEETING_SECONDS, (self.stop.seconds or math.inf) - seconds)
-            steps = generation - before
-            span = min(steps * period / max(seconds - then, 1e-9), 4 * steps, _LONGEST_SPAN)
-        if every_settling:
-            span = min(span, self.settles_every - generation % self.settles_every)
-        last = math.inf if self.stop.generations is None else self.stop.generations
-        return min(generation + max(1, int(span)), last)
+            span = min((done - before) * period / max(seconds - then, 1e-9), 4 * (done - before), _LONGEST_SPAN)
+        for steps in (
+            *(self._steps * period for period in periods if period),
+            *[self._settling_steps] * every_settling,
+        ):
+            span = min(span, steps - done % steps)
+        if self.stop.generations is not None:
+            span = min(span, self.stop.generations * self._steps - done)
+        return max(1, int(span))
 
-    def progress(self, generation: int, evaluations: int, seconds: float) -> float | None:
+    def progress(self, evaluations: int, seconds: float) -> float | None:
         """The share that is done, by the nearest of the limits that can be foreseen."""
-        stop = self.stop
+        stop, generation = self.stop, max(self._evolution.step - 1, 0) / self._steps
         pairs = ((generation, stop.generations), (evaluations, stop.evaluations), (seconds, stop.seconds))
         return max((min(done / limit, 1.0) for done, limit in pairs if limit), default=None)

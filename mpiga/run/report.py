@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mpiga.algorithms import Search
-from mpiga.arrays import Array
+from mpiga.arrays import Array, Table
 from mpiga.errors import RunError
-from mpiga.parallel.comm import Comm
+from mpiga.models import Colony
 from mpiga.result import Result
 from mpiga.run import stripes
 from mpiga.run.plan import Plan
@@ -18,43 +18,61 @@ from mpiga.run.record import Record
 from mpiga.spaces import Space
 from mpiga.storage import folder
 
-Loader = Callable[[], tuple[Array, Array]]
+Loader = Callable[[], tuple[Any, Array]]
 
 
-def report(plan: Plan, record: Record, steps: int, message: str, seconds: float) -> Result:
+def report(plan: Plan, record: Record, generation: int, message: str, seconds: float) -> Result:
     assert plan.seed is not None
-    best = record.best
+    ranking, history = plan.ranking, {name: column.copy() for name, column in record.history.items()}
+    fun: Any
+    if ranking.objectives > 1:
+        front = (
+            record.front.columns
+            if record.front
+            else {"genes": plan.space.blank(0), "values": np.empty((0, ranking.width))}
+        )
+        x, fun = _points(plan.space, ranking.objectives, front)
+        values = front["values"]
+        del history["best"]
+    else:
+        x = plan.space.decode(record.best.genes[None], batch=False)[0] if record.has_answer else np.empty(0)
+        values = record.best.values[None]
+        fun, history["mean"] = float(values[0, 0]), history["mean"].ravel()
+    violation = float(values[:, -1].max(initial=0)) if ranking.constrained else 0.0
     return Result(
-        x=plan.space.decode(best.genes[None], batch=False)[0] if len(best.genes) else np.empty(0),
-        fun=float(best.fun),
+        x=x,
+        fun=fun,
+        violation=violation,
         nfev=int(record.evaluations),
-        nit=max(steps - 1, 0),
-        message=message,
+        nit=max(generation, 0),
+        message=f"{message}; no feasible point was found" if message and violation > 0 else message,
         seed=plan.seed,
         failures=int(record.failures),
         seconds=seconds,
-        history={name: column.copy() for name, column in record.history.items()},
+        history=history,
         improvements={name: column.copy() for name, column in record.improvements.items()},
     )
 
 
-def from_memory(search: Search, owners: Comm, steps: int) -> Loader:
-    """On all owners together. Before the first step is complete there is no population."""
-    population = stripes.gather(search, owners) if steps else search.population.blank(0)
-    return functools.partial(_points, search.space, population.genes, population.values)
+def from_memory(colony: Colony) -> Loader:
+    """On all owners together. Until it has been founded there is no population."""
+    share = colony.share
+    population = share.population.blank(0) if colony.is_founding else stripes.gather(share, colony.owners)
+    return functools.partial(_points, share.space, share.ranking.objectives, population.columns)
 
 
-def from_folder(space: Space, path: Path, steps: int) -> Loader:
-    return functools.partial(_stored_points, space, path, steps)
+def from_folder(plan: Plan, path: Path, steps: int) -> Loader:
+    return functools.partial(_stored_points, plan.space, plan.ranking.objectives, path, steps)
 
 
-def _points(space: Space, genes: Array, values: Array) -> tuple[Array, Array]:
-    return space.decode(genes, batch=True), values[:, 0]
+def _points(space: Space, objectives: int, columns: Table) -> tuple[Any, Array]:
+    """The points that were evaluated, which under Baldwinian learning are not the genomes that are passed on."""
+    values = columns["values"][:, :objectives] if objectives > 1 else columns["values"][:, 0]
+    return space.decode(columns.get("learned", columns["genes"]), batch=True), values.copy()
 
 
-def _stored_points(space: Space, path: Path, steps: int) -> tuple[Array, Array]:
+def _stored_points(space: Space, objectives: int, path: Path, steps: int) -> tuple[Any, Array]:
     with closing(folder.read(path)) as stored:
         if stored.tree["state"]["steps"] != steps:
             raise RunError(f"the run in {path} has gone on since this result, and its population with it")
-        columns = stored.stripe(0, stored.size)
-    return _points(space, columns["genes"], columns["values"])
+        return _points(space, objectives, stored.stripe(0, stored.size))

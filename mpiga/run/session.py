@@ -3,22 +3,25 @@
 import contextlib
 import dataclasses
 import functools
+import json
 import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mpiga.errors import InputError, RunError, Stopped, notices
-from mpiga.evaluation import Dispatcher, Objective, serve
+from mpiga.evaluation import Dispatcher, Evaluator, Objective, serve
+from mpiga.evaluation.learner import Learner, Lessons
+from mpiga.fingerprints import fingerprint
 from mpiga.parallel.world import World, open_world
-from mpiga.ranking import Ranking
 from mpiga.result import Result
 from mpiga.run import identity, memory, stripes
 from mpiga.run.checkpoints import Checkpoints, Status
-from mpiga.run.driver import Callback, Driver, Watcher
+from mpiga.run.driver import Callback, Driver, Glimpse
 from mpiga.run.evolution import Evolution
 from mpiga.run.interrupts import Interrupts
 from mpiga.run.plan import Task
+from mpiga.run.seeding import first_genomes
 from mpiga.run.stepper import Stepper
 from mpiga.storage.folder import Folder, keep_error
 
@@ -34,7 +37,7 @@ class Options:
     resume: bool = False
     accept_change: bool = False
     callback: Callback | None = None
-    watcher: Watcher | None = None
+    watcher: Callable[[Glimpse], None] | None = None
     comm: Any = None
 
 
@@ -69,12 +72,13 @@ class _Session:
             raise InputError("to resume, name the run folder (-o FOLDER, or output=)")
         if not (options.callback is None or callable(options.callback)):
             raise InputError(f"callback should be a function (got {options.callback!r})")
-        self._task, self._plan, self._options, self._world = task, task.plan, options, world
-        self._objective = Objective(task.function, task.plan.space, task.batch, task.args)
-        self._x0 = task.plan.first_genomes(task.x0)
-        self._tiling = task.plan.tiling(world.size)
-        self._checkpoints = Checkpoints(task.plan.checkpoint, may_open_folder=options.output is None)
-        self._stored: Stored | None = None
+        plan = self._plan = task.plan
+        self._task, self._options, self._world, self._tiling = task, options, world, plan.tiling(world.size)
+        self._objective = Objective(
+            task.function, plan.space, task.batch, task.args, plan.returns, plan.constraint_functions
+        )
+        self._checkpoints = Checkpoints(plan.checkpoint, may_open_folder=options.output is None)
+        self._x0, self._stored = plan.space.blank(0), cast("Stored | None", None)
 
     def run(self) -> tuple[Status, Result]:
         world, owners = self._world, self._tiling.owners
@@ -85,7 +89,7 @@ class _Session:
                 status, result = outcome = self._drive(interrupts)
                 for_others = status, dataclasses.replace(result, is_root=False, _load=None)
             else:
-                serve(self._objective, world, master=world.rank % owners)
+                serve(self._evaluator(), world, master=world.rank % owners)
             shared = world.broadcast(for_others)
         return outcome if outcome and world.is_root else shared
 
@@ -98,45 +102,54 @@ class _Session:
         """Everything that can refuse the run. Returns the run folder."""
         world = self._world
         world.together(self._check_agreement)
-        world.together(lambda: memory.check_room(self._plan.space, self._tiling, world))
+        world.together(lambda: memory.check_room(self._plan, self._tiling, world))
         path = world.together(self._open_folder if world.is_root else lambda: None)
-        seed, path = world.broadcast((self._plan.seed, path))
+        seed, self._x0, path = world.broadcast((self._plan.seed, self._x0, path))
         self._plan = self._plan.seeded(seed)
         memory.keep_freed_blocks()
         return path
 
     def _check_agreement(self) -> None:
-        """A script can easily give each rank other random bounds or start points."""
-        mine = self._plan.describe() | {"fingerprints": {"x0": identity.fingerprint(self._x0)}}
+        """A script can easily give each rank other random bounds."""
+        mine = self._plan.describe()
         if found := identity.changes(self._world.broadcast(mine), mine):
             raise InputError(f"all ranks need the same settings, but against rank 0's: {'; '.join(found.values())}")
 
     def _open_folder(self) -> Path | None:
         task, options, checkpoints = self._task, self._options, self._checkpoints
+        self._x0 = first_genomes(self._plan, task.x0)
         if options.output:
             checkpoints.folder = Folder(None if options.output is True else options.output, resume=options.resume)
             self._stored = checkpoints.folder.load()
         elif memory.is_large(self._plan.space, self._tiling):
             checkpoints.open_folder()
-        self._plan = self._plan.seeded(self._stored.facts["seed"] if self._stored else None)
+        plan = self._plan = self._plan.seeded(self._stored.facts["seed"] if self._stored else None)
         if options.output is not False:
-            own = {"the objective": task.function, "args": task.args, "x0": self._x0}
-            fingerprints = {name: identity.fingerprint(thing) for name, thing in own.items()} | task.fingerprints
-            checkpoints.job = self._plan.describe() | {"problem": task.problem, "fingerprints": fingerprints}
+            checkpoints.living = {"the objective": task.function} | {f"args[{i}]": a for i, a in enumerate(task.args)}
+            fingerprints = checkpoints.fingerprints() | task.fingerprints | {"x0": fingerprint(self._x0)}
+            job = plan.describe() | {"problem": task.problem, "fingerprints": fingerprints, "layout": plan.layout}
+            checkpoints.job = json.loads(json.dumps(job, default=str))
         if self._stored:
             checkpoints.follow(self._stored, accept_change=options.accept_change)
         return checkpoints.folder.path if checkpoints.folder else None
 
+    def _evaluator(self) -> Evaluator:
+        plan = self._plan
+        if lessons := Lessons(plan.algorithms, plan.space, plan.ranking, plan.seed or 0):
+            return Learner(lessons, self._objective, plan.ranking, plan.repairer(self._task.batch))
+        return self._objective
+
     def _drive(self, interrupts: Interrupts) -> tuple[Status, Result]:
         plan, world, options, stored = self._plan, self._world, self._options, self._stored
         owners = world.first(self._tiling.owners)
-        search = plan.start(self._x0, self._tiling, owners)
-        dispatcher = Dispatcher(self._objective, world, range(world.rank + owners.size, world.size, owners.size))
-        stepper = Stepper(Evolution(search, Ranking(plan.goal)), dispatcher, interrupts)
-        driver = Driver(plan, owners, stepper, self._checkpoints, options.callback, options.watcher)
+        colony = plan.settle(self._x0, self._tiling, owners, self._task.batch)
+        dispatcher = Dispatcher(self._evaluator(), world, range(world.rank + owners.size, world.size, owners.size))
+        stepper = Stepper(Evolution(colony), dispatcher, interrupts)
+        driver = Driver(plan, stepper, self._checkpoints, options.callback, options.watcher)
         if earlier := owners.broadcast((stored.tree["state"], stored.facts) if stored else ()):
             if earlier[0]["steps"]:
-                stripes.distribute(search, owners, stored.stripe if stored else None)
+                stripes.distribute(colony.share, owners, stored.stripe if stored else None)
+                colony.refresh()
             driver.resume(*earlier)
         if stored:
             stored.close()

@@ -1,12 +1,17 @@
 """Taking a step, or part of one, without evaluating anything twice."""
 
+import operator
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
+from mpiga.arrays import Array
 from mpiga.evaluation import Dispatcher
 from mpiga.evaluation.journal import recall
-from mpiga.population import Batch
+from mpiga.population import Batch, Population
 from mpiga.run.evolution import Evolution
 from mpiga.run.interrupts import Interrupts
+from mpiga.run.numbering import Numbering
 
 
 class Stepper:
@@ -17,29 +22,73 @@ class Stepper:
     def step(self) -> None:
         evolution = self.evolution
         with self.interrupts:
-            for batch in self._evaluate(self._unknown(evolution.tell) if self.journal else evolution.ask()):
+            for batch in self._evaluate(self._unfinished(evolution.tell) if self.journal else evolution.ask()):
                 evolution.tell(batch)
         evolution.advance()
         self.journal.clear()
 
-    def step_partly(self, slots: int) -> None:
-        """Count the step's first `slots`, and whatever the journal holds of it, but put no one through survival."""
-        note = self.evolution.note
-        if slots > 0:
-            with self.interrupts:
-                paid_for = (batch.where(batch.slots < slots) for batch in self._unknown(note))
-                for batch in self._evaluate(filter(None, paid_for)):
-                    note(batch)
-        elif self.journal:
-            for _ in self._unknown(note):
+    def step_within(self, budget: int) -> bool:
+        """Make the step's first evaluations, up to the budget. Returns whether they were enough to complete it."""
+        colony = self.evolution.colony
+        if not colony.is_regular:
+            is_enough = self._evaluate_in_waves(budget)
+        elif not (is_enough := budget >= colony.line_slots * colony.tile.tiling.shape[0]):
+            self._only_evaluate(batch.where(batch.slots < budget) for batch in self._unfinished())
+        if is_enough:
+            self.step()
+        return is_enough
+
+    def note_journal(self) -> None:
+        """Count what has been evaluated of the step toward the best, but put no one through survival."""
+        if self.journal:
+            table = self.journal.table()
+            for batch in self.evolution.ask():
+                if known := recall(table, batch)[0]:
+                    self.evolution.note(known)
+
+    def _evaluate_in_waves(self, budget: int) -> bool:
+        """A candidate gets what is left if all before it take their most. What they leave goes to the next wave."""
+        colony = self.evolution.colony
+        while True:
+            finished: list[Batch] = []
+            waiting = list(self._unfinished(finished.append))
+            claims = [(np.empty(0, np.int64), np.empty(0, np.int64))]
+            claims += [(batch.slots, _column(batch, "spent", 1)) for batch in finished]
+            claims += [(batch.slots, _column(batch, "limit", 1)) for batch in waiting]
+            numbering, wave = Numbering(colony, *map(np.concatenate, zip(*claims, strict=True))), []
+            if numbering.total <= budget:
+                return True
+            for batch in waiting:
+                limit = np.minimum(_column(batch, "limit", 1), budget - numbering.before(batch.slots))
+                batch.candidates.columns["limit"] = limit
+                wave.append(batch.where(limit > _column(batch, "replayed", 0)))
+            if not colony.owners.broadcast(colony.owners.reduce(any(wave), operator.or_)):
+                return False
+            self._only_evaluate(iter(wave))
+
+    def _only_evaluate(self, batches: Iterator[Batch]) -> None:
+        with self.interrupts:
+            for _ in self._evaluate(filter(None, batches)):
                 pass
 
-    def _unknown(self, replay: Callable[[Batch], None]) -> Iterator[Batch]:
-        """The step's candidates that are not in the journal. The others go to `replay`."""
+    def _unfinished(self, finished: Callable[[Batch], None] = lambda _: None) -> Iterator[Batch]:
+        """The step's candidates that still need evaluations. The others go to `finished`."""
         table = self.journal.table()
         for batch in self.evolution.ask():
             known, unknown = recall(table, batch)
-            if known:
-                replay(known)
-            if unknown:
-                yield unknown
+            is_finished = _column(known, "finished", 1) > 0
+            if is_finished.any():
+                finished(known.where(is_finished))
+            yield from filter(None, (unknown, _to_replay(known.where(~is_finished))))
+
+
+def _column(batch: Batch, name: str, otherwise: int) -> Array:
+    """Only candidates of a run with local search have these."""
+    return batch.candidates.columns.get(name, np.full(len(batch), otherwise))
+
+
+def _to_replay(batch: Batch) -> Batch:
+    if batch:
+        columns = batch.candidates.columns
+        batch.candidates = Population(**columns | {"replay": columns["trace"], "replayed": columns["spent"]})
+    return batch

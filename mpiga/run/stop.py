@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import PositiveFloat
 
-from mpiga.settings import Count, Natural, Settings
+from mpiga.settings import Count, Natural, Settings, UserFunction
 
 
 class Stop(Settings):
@@ -15,6 +15,7 @@ class Stop(Settings):
     seconds: PositiveFloat | None = None  # of search, summed over resumes
     target: float | None = None  # a value at least this good
     stall: Count | None = None  # generations without a new best
+    rule: UserFunction | None = None  # gets the result so far, and returns True to stop
 
     def resolve(self) -> Self:
         if any(rule is not None for rule in self.describe().values()):

@@ -16,19 +16,20 @@ FINITE, EVALUATIONS, FAILURES = range(_PLACES, _PLACES + 3)
 _LOW = 2**32 - 1
 
 
-def tally(values: Array, pools: Pools, evaluations: int, failures: int) -> Array:
-    """Of the finite values in the pools, which must be runs of consecutive rows."""
-    row = np.zeros(_PLACES + 3, np.int64)
-    _add_up(values, pools.anchors, len(pools.offsets), row)
-    row[EVALUATIONS], row[FAILURES] = evaluations, failures
-    return row
+def tally(values: Array, objectives: int, pools: Pools, evaluations: int, failures: int) -> Array:
+    """A row for each objective, of its finite values in the pools, which must be runs of consecutive rows."""
+    rows = np.zeros((objectives, _PLACES + 3), np.int64)
+    for column in range(objectives):
+        _add_up(values, column, pools.anchors, len(pools.offsets), rows[column])
+    rows[0, EVALUATIONS], rows[0, FAILURES] = evaluations, failures
+    return rows
 
 
 def means(tallies: Array) -> Array:
     """NaN where there was no finite value."""
     with np.errstate(all="ignore"):
-        terms = np.ldexp(tallies[:, :_PLACES] / tallies[:, FINITE, None], 32 * np.arange(_PLACES) - 1075)
-        in_order: Array = terms.cumsum(axis=1)[:, -1]
+        terms = np.ldexp(tallies[..., :_PLACES] / tallies[..., FINITE, None], 32 * np.arange(_PLACES) - 1075)
+        in_order: Array = terms.cumsum(axis=-1)[..., -1]
     return in_order
 
 
@@ -39,7 +40,7 @@ def _exponent(value: float) -> int:
 
 
 @kernel
-def _add_up(values: Array, starts: Array, length: int, row: Array) -> None:
+def _add_up(values: Array, column: int, starts: Array, length: int, row: Array) -> None:
     """Values of similar size share three places, so each stretch takes a few passes that vectorize."""
     for first in starts:
         for start in range(first, first + length, 256):
@@ -49,7 +50,7 @@ def _add_up(values: Array, starts: Array, length: int, row: Array) -> None:
                 low = middle = high = finite = 0
                 following = 64
                 for i in range(len(stretch)):
-                    bits, exponent = bits_of(stretch[i, 0]), _exponent(stretch[i, 0])
+                    bits, exponent = bits_of(stretch[i, column]), _exponent(stretch[i, column])
                     own = 64 if exponent == 0x7FF else exponent >> 5
                     following = min(following, own if own > place else 64)
                     mantissa = bits & (2**52 - 1) | (exponent > 0) << 52

@@ -1,3 +1,5 @@
+"""Selection by comparing a few members."""
+
 from typing import Annotated
 
 import numpy as np
@@ -5,20 +7,39 @@ from pydantic import Field
 
 from mpiga.arrays import Array
 from mpiga.jit import kernel
-from mpiga.population import Pools
-from mpiga.selection.base import Selection
-from mpiga.streams import below
+from mpiga.schedules import Rate
+from mpiga.selection.base import Ballot, Selection
+from mpiga.streams import below, draw, uniform
 
 
 class Tournament(Selection):
-    """The best of `size` members, drawn with replacement."""
+    """Of `size` members, drawn with replacement, the best wins with `probability`; failing that the next, and so on."""
 
     kind = "tournament"
 
-    size: Annotated[int, Field(ge=1, le=1_000_000)] = 2
+    size: Annotated[int, Field(ge=1, le=100_000)] = 2
+    probability: Rate = 1.0
 
-    def choose(self, cost: Array, pools: Pools, keys: Array, chosen: Array) -> None:
-        _tournament(cost, *pools, keys, self.size, chosen.shape[1], chosen.reshape(-1), np.empty(1024, np.int64))
+    def choose(self, ballot: Ballot, chosen: Array) -> None:
+        cost, pools, keys, _ = ballot
+        if self.probability == 1:
+            _tournament(cost, *pools, keys, self.size, chosen.shape[1], chosen.reshape(-1), np.empty(1024, np.int64))
+        elif self.size == 2:
+            _duels(cost, *pools, keys, self.probability, False, chosen)
+        else:
+            _upsets(cost, *pools, keys, self.probability, np.empty(self.size, np.int64), chosen)
+
+
+class Rank(Selection):
+    """Linear ranking: the best expects `bias` times its share of places, and the worst 2 - `bias` times."""
+
+    kind = "rank"
+
+    bias: Annotated[float, Field(ge=1, le=2)] = 1.5
+
+    def choose(self, ballot: Ballot, chosen: Array) -> None:
+        # Exactly a duel of two distinct members that the better wins with bias / 2. So nothing is sorted.
+        _duels(ballot.cost, *ballot.pools, ballot.keys, self.bias / 2, True, chosen)
 
 
 @kernel
@@ -38,3 +59,38 @@ def _tournament(
             for i in range(len(winners) if entrant else 0):
                 winner, rival = winners[i], rivals[i]
                 winners[i] = rival if cost[np.uint64(rival)] < cost[np.uint64(winner)] else winner
+
+
+@kernel
+def _duels(
+    cost: Array, anchors: Array, offsets: Array, keys: Array, probability: float, distinct: bool, chosen: Array
+) -> None:
+    size = len(offsets)
+    apart = int(distinct and size > 1)
+    for pool in range(len(chosen)):
+        key = keys[pool]
+        for i in range(chosen.shape[1]):
+            first, second = below(key, 3 * i, size), below(key, 3 * i + 1, size - apart)
+            second += apart * (second >= first)
+            a, b = anchors[pool] + offsets[np.uint64(first)], anchors[pool] + offsets[np.uint64(second)]
+            upset = uniform(key, 3 * i + 2) >= probability
+            chosen[pool, i] = a ^ ((a ^ b) & -np.int64((cost[np.uint64(b)] < cost[np.uint64(a)]) ^ upset))
+
+
+@kernel
+def _upsets(
+    cost: Array, anchors: Array, offsets: Array, keys: Array, probability: float, entrants: Array, chosen: Array
+) -> None:
+    size = len(entrants)
+    for pool in range(len(chosen)):
+        for i in range(chosen.shape[1]):
+            key = draw(keys[pool], i)
+            for j in range(size):
+                entrants[j] = anchors[pool] + offsets[below(key, j, len(offsets))]
+            for place in range(size):  # a selection sort that stops at the winner
+                for j in range(place + 1, size):
+                    if cost[entrants[j]] < cost[entrants[place]]:
+                        entrants[j], entrants[place] = entrants[place], entrants[j]
+                chosen[pool, i] = entrants[place]
+                if uniform(key, size + place) < probability:
+                    break

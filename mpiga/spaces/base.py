@@ -1,8 +1,8 @@
 from abc import abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mpiga.arrays import Array
 from mpiga.errors import InputError
@@ -10,7 +10,7 @@ from mpiga.settings import Choice
 
 
 class Space(Choice):
-    """A genome is stored as a row of `width` items of `dtype`. Users see a *point* of `size` plain values."""
+    """A genome has `genes` genes, stored as a row of `width` items. The objective sees a point of `size` values."""
 
     dtype: ClassVar[Any]
     gene_bits: ClassVar[int] = 64  # of the stored row
@@ -20,9 +20,13 @@ class Space(Choice):
         @property
         def size(self) -> int: ...
 
-    @property
-    def width(self) -> int:
+    @cached_property
+    def genes(self) -> int:
         return self.size
+
+    @cached_property
+    def width(self) -> int:
+        return self.genes
 
     @property
     def genome_bytes(self) -> int:
@@ -35,27 +39,48 @@ class Space(Choice):
     def sample(self, keys: Array) -> Array:
         """A uniformly random genome for each key."""
 
-    def repair(self, genes: Array) -> None:
-        """Bring children that have left the space back into it."""
+    def place(self, units: Array, keys: Array) -> Array:
+        """The genomes at these points of the unit cube, which has an axis for each of `varied`."""
+        raise NotImplementedError
 
-    def decode(self, genes: Array, *, batch: bool) -> Array:
-        """A private copy of the genomes as points, for a batch objective or for one row at a time."""
+    @property
+    def varied(self) -> Array:
+        """Which of a point's values can vary; none, if the space is no cube."""
+        return np.arange(self.size)
+
+    def align(self, genes: Array, parents: Array) -> tuple[Array, Array]:
+        """The genomes and rows on which to cross these parents, gene for gene."""
+        return genes, parents
+
+    def unblend(self, children: Array, genes: Array, parents: Array, keys: Array) -> None:
+        """Give genes that must not be blended the value of one parent."""
+
+    def repair(self, genes: Array, keys: Array) -> None:
+        """Bring children that have left the space back into it. Operators leave draw -2 of the keys to this."""
+
+    def meaningless(self, genes: Array) -> Array | None:
+        """Which genomes stand for no point, if any can."""
+        return None
+
+    def decode(self, genes: Array, *, batch: bool) -> Any:
+        """A private copy of the genomes as points, for a batch objective or for one at a time."""
         return genes.copy()
 
-    def encode(self, points: ArrayLike) -> Array:
-        """The genomes of one point or of several; any point outside the space is refused."""
-        try:
-            rows = np.atleast_2d(points)
-        except ValueError:
-            raise InputError(f"x0: every point needs {self.size} values") from None
-        if rows.dtype.kind not in "biuf":
-            raise InputError("x0: points must hold numbers")
-        if rows.ndim != 2 or rows.shape[1] != self.size:
-            raise InputError(f"x0: needs {self.size} values in each row, but has shape {rows.shape}")
+    def encode(self, points: Any) -> Array:
+        """The genomes of one point or of several. Any point outside the space is refused."""
+        rows = numbers(points, self.size)
         for row, fault in enumerate(map(self._fault, rows)):
             if fault:
-                raise InputError(f"x0: point {row} is outside the space: {fault}")
+                raise InputError(f"point {row} is outside the space: {fault}")
         return self._pack(rows)
+
+    def unpack(self, genes: Array) -> Any:
+        """The genomes as the user's operators see them."""
+        return self.decode(genes, batch=False)
+
+    def repack(self, values: Any, like: Array) -> Array:
+        """What those operators have made of the genomes `like`. It may still need `repair`."""
+        return self.encode(values)
 
     @abstractmethod
     def _fault(self, point: Array) -> str | None:
@@ -63,3 +88,16 @@ class Space(Choice):
 
     def _pack(self, points: Array) -> Array:
         return np.array(points, self.dtype, order="C")
+
+
+def numbers(points: Any, size: int) -> Array:
+    """One point or several, as rows."""
+    try:
+        rows: Array = np.atleast_2d(points)
+    except ValueError:
+        raise InputError(f"every point needs {size} values") from None
+    if rows.dtype.kind not in "biuf":
+        raise InputError("points must hold numbers")
+    if rows.ndim != 2 or rows.shape[1] != size:
+        raise InputError(f"each point needs {size} values, but the shape is {np.shape(points)}")
+    return rows

@@ -1,46 +1,81 @@
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from mpiga.arithmetic import ones_from
 from mpiga.arrays import Array
+from mpiga.errors import InputError
 from mpiga.jit import kernel
 from mpiga.settings import Count
-from mpiga.spaces.base import Space
+from mpiga.spaces.base import Space, numbers
 from mpiga.streams import draw
 
 
-class Bits(Space):
-    """Strings of `size` bits. Bit j is stored as bit j % 64 of word j // 64; spare bits are 0."""
+class BitString(Space):
+    """Gene j is stored as bit j % 64 of word j // 64. Spare bits are 0."""
 
-    kind = "bits"
     dtype = np.uint64
     gene_bits: ClassVar[int] = 1
 
-    size: Count
+    @cached_property
+    def words(self) -> int:
+        return -(-self.genes // 64)
+
+    @cached_property
+    def width(self) -> int:
+        return self.words
 
     @property
-    def width(self) -> int:
-        return -(-self.size // 64)
+    def significance(self) -> Array:
+        """Of each bit within its number, from 0 for the least. A plain string is one number."""
+        return np.arange(self.genes)
 
     def sample(self, keys: Array) -> Array:
         genes = self.blank(len(keys))
-        _sample(keys, self.size, genes)
+        _sample(keys, self.genes, genes)
         return genes
 
+    def place(self, units: Array, keys: Array) -> Array:
+        return self._pack(units > 0.5)
+
     def decode(self, genes: Array, *, batch: bool) -> Array:
-        bits = np.unpackbits(genes.view(np.uint8), axis=1, count=self.size, bitorder="little")
         # Python's sum() over int8 would overflow silently, so single candidates are wide.
-        return bits.view(np.int8) if batch else bits.astype(np.int64)
+        return self.bits_of(genes).view(np.int8) if batch else self.bits_of(genes).astype(np.int64)
+
+    def packed(self, genes: Array) -> Array:
+        """The points, 64 bits to a word."""
+        return genes.view()
+
+    def bits_of(self, genes: Array) -> Array:
+        return np.unpackbits(genes.view(np.uint8), axis=1, count=self.genes, bitorder="little")
+
+    def unpack(self, genes: Array) -> Array:
+        return self.bits_of(genes).astype(np.int64)
+
+    def repack(self, values: Any, like: Array) -> Array:
+        bits, genes = numbers(values, self.genes), like.copy()
+        if fault := BitString._fault(self, bits):
+            raise InputError(fault)
+        genes[:, : self.words] = BitString._pack(self, bits)[:, : self.words]
+        return genes
 
     def _fault(self, point: Array) -> str | None:
-        return None if np.isin(point, (0, 1)).all() else "bits are 0 or 1"
+        return None if ((point == 0) | (point == 1)).all() else "bits are 0 or 1"
 
     def _pack(self, points: Array) -> Array:
         genes = np.zeros((len(points), self.width), self.dtype)
         packed = np.packbits(points != 0, axis=1, bitorder="little")
         genes.view(np.uint8)[:, : packed.shape[1]] = packed
         return genes
+
+
+class Bits(BitString):
+    """Strings of `size` bits."""
+
+    kind = "bits"
+
+    size: Count
 
 
 @kernel

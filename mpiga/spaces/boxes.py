@@ -1,91 +1,114 @@
 """Vectors whose genes lie between bounds."""
 
+from abc import abstractmethod
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from mpiga.arrays import Array, Word
+from mpiga.errors import InputError
 from mpiga.jit import inline, kernel
-from mpiga.settings import SettingError
-from mpiga.spaces.base import Space
-from mpiga.streams import below, uniform
+from mpiga.settings import AnyCase, SettingError
+from mpiga.spaces import bounds
+from mpiga.spaces.base import Space, numbers
+from mpiga.streams import below, draw, uniform
 
 
 class Box(Space):
-    """`bounds` is a (low, high) pair for each gene, or one pair for all `size` genes."""
+    """`outside` says what becomes of a child's gene that leaves its bounds."""
 
-    limit: ClassVar[float]  # on the size of a bound, so that high - low cannot overflow
+    outside: AnyCase[Literal["clip", "reflect", "resample"]] = Field(default="clip", kw_only=True)
 
-    bounds: Any
-    size: Annotated[int, Field(ge=0, lt=2**62)] = 0
-
-    @model_validator(mode="after")
-    def _settle(self) -> Self:
-        pairs = self._pairs()
-        if pairs.ndim == 1 and not self.size:
-            raise SettingError("one pair of bounds needs a size; or give a list of pairs, one for each gene")
-        if pairs.ndim == 2 and self.size not in (0, len(pairs)):
-            raise SettingError(f"size is {self.size}, but there are {len(pairs)} pairs of bounds")
-        pairs = np.atleast_2d(pairs)
-        for gene in np.flatnonzero(pairs[:, 0] > pairs[:, 1]):
-            low, high = pairs[gene]
-            raise SettingError(f"low {low} is above high {high} for gene {gene}", ("bounds",))
-        # One form for equal spaces, so that a resume sees no change between them.
-        bounds = pairs[0] if (pairs == pairs[0]).all() else pairs
-        vars(self).update(size=self.size or len(pairs), bounds=bounds.tolist())
-        return self
-
-    def _pairs(self) -> Array:
-        try:
-            pairs = np.array(self.bounds, np.float64)
-        except (TypeError, ValueError, OverflowError):
-            pairs = np.empty(0)
-        if pairs.ndim not in (1, 2) or pairs.shape[-1] != 2 or not pairs.size:
-            raise SettingError("should be a pair of numbers (low, high), or a list of pairs", ("bounds",))
-        if not (abs(pairs) <= self.limit).all():
-            raise SettingError(f"should be finite, and within ±{self.limit:.3g}", ("bounds",))
-        if not (pairs.astype(self.dtype) == pairs).all():
-            raise SettingError("should be whole numbers", ("bounds",))
-        return pairs.astype(self.dtype)
+    @abstractmethod
+    def _ends(self, *, at_start: bool) -> Array: ...
 
     @cached_property
     def low(self) -> Array:
-        return np.full(self.size, np.array(self.bounds)[..., 0], self.dtype)
+        return self._ends(at_start=False)[0, :]
 
     @cached_property
     def high(self) -> Array:
-        return np.full(self.size, np.array(self.bounds)[..., 1], self.dtype)
+        return self._ends(at_start=False)[1, :]
+
+    @cached_property
+    def _start(self) -> Array:
+        return self._ends(at_start=True)
+
+    @property
+    def varied(self) -> Array:
+        return np.flatnonzero(self._start[0] < self._start[1])
 
     def sample(self, keys: Array) -> Array:
         genes = self.blank(len(keys))
-        _sample(keys, self.low, self.high, genes)
+        _sample(keys, self._start[0], self._start[1], genes)
         return genes
 
+    def place(self, units: Array, keys: Array) -> Array:
+        genes, varied = self.sample(keys), self.varied
+        low, high = self._start[:, varied]
+        offsets = (units * (high - low + (self.dtype == np.int64))).astype(self.dtype)
+        genes[:, varied] = np.minimum(low + offsets, high)
+        return genes
+
+    def repair(self, genes: Array, keys: Array) -> None:
+        if self.outside != "clip":
+            _bring_back(genes, keys, self.low, self.high, self.outside == "reflect")
+        _clip(genes, self.low, self.high)
+
+    def repack(self, values: Any, like: Array) -> Array:
+        rows = numbers(values, self.size)
+        if not np.isfinite(rows).all() or (self.dtype == np.int64 and (rows % 1).any()):
+            raise InputError(f"genes must be {'whole numbers' if self.dtype == np.int64 else 'finite'}")
+        return self._pack(rows)
+
     def _fault(self, point: Array) -> str | None:
-        for gene in np.flatnonzero(~((self.low <= point) & (point <= self.high))):
-            return f"gene {gene} is {point[gene]}, not within [{self.low[gene]}, {self.high[gene]}]"
-        return None if (point.astype(self.dtype) == point).all() else "its values must be whole numbers"
+        fault = bounds.outside(point, self.low, self.high)
+        return fault or (None if (point.astype(self.dtype) == point).all() else "its values must be whole numbers")
 
 
-class Reals(Box):
-    """Real vectors. A child's gene that leaves its bounds is clipped."""
+class Continuous(Box):
+    """A box whose genes can be blended."""
+
+    dtype = np.float64
+
+
+class _Vector(Box):
+    bounds: Any
+    size: Annotated[int, Field(ge=0, lt=2**62)] = 0
+    start: Any = Field(default=None, kw_only=True)
+
+    @model_validator(mode="after")
+    def _settle(self) -> Self:
+        pairs, size = bounds.settle(self.bounds, self.size, self.dtype)
+        vars(self).update(bounds=pairs, size=size)
+        if self.start is not None:
+            start = vars(self)["start"] = bounds.settle(self.start, size, self.dtype, "start")[0]
+            if ((np.array(start) - pairs) * (1, -1) < 0).any():
+                raise SettingError("should lie within the bounds", ("start",))
+        return self
+
+    def _ends(self, *, at_start: bool) -> Array:
+        return bounds.ends((at_start and self.start) or self.bounds, self.size, self.dtype)
+
+
+class Reals(_Vector, Continuous):
+    """Real vectors. `bounds` is a (low, high) pair for each gene, or one pair for all `size` genes.
+
+    `start` gives narrower bounds for the first population. A gene that leaves its bounds is dealt with as
+    `outside` says.
+    """
 
     kind = "reals"
     dtype = np.float64
-    limit: ClassVar[float] = 1e300
-
-    def repair(self, genes: Array) -> None:
-        _clip(genes, self.low, self.high)
 
 
-class Integers(Box):
-    """Vectors of whole numbers, both bounds included."""
+class Integers(_Vector):
+    """Vectors of whole numbers, both bounds included. The settings are those of `reals`."""
 
     kind = "integers"
     dtype = np.int64
-    limit: ClassVar[float] = 2**53 - 1
 
 
 @inline
@@ -107,4 +130,14 @@ def _clip(genes: Array, low: Array, high: Array) -> None:
     for i in range(len(genes)):
         child = genes[i]
         for j in range(len(child)):
-            child[j] = min(max(child[j], low[j]), high[j])
+            child[j] = min(child[j] if child[j] > low[j] else low[j], high[j])  # NaN from an overflow goes too
+
+
+@kernel
+def _bring_back(genes: Array, keys: Array, low: Array, high: Array, reflect: bool) -> None:
+    for i in range(len(genes)):
+        for j in range(genes.shape[1]):
+            if low[j] < high[j] and not low[j] <= genes[i, j] <= high[j]:
+                span = high[j] - low[j]
+                mirrored = high[j] - abs((genes[i, j] - low[j]) % (2 * span) - span)
+                genes[i, j] = mirrored if reflect else random_gene(draw(keys[i], -2), j, low[j], high[j])

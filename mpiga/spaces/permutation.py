@@ -23,6 +23,10 @@ class Permutation(Space):
         _shuffle(keys, genes)
         return genes
 
+    @property
+    def varied(self) -> Array:
+        return np.arange(0)
+
     def decode(self, genes: Array, *, batch: bool) -> Array:
         return genes.astype(np.int64)
 

@@ -35,6 +35,8 @@ def _write_tree(group: Any, tree: Tree) -> None:
     for name, value in tree.items():
         if isinstance(value, Mapping):
             _write_tree(group.create_group(name, track_order=True), value)
+        elif isinstance(value, str):
+            _create(group, name, (1,), np.dtype(f"S{len(value)}"))[0] = value.encode("ascii")
         else:
             array = np.asarray(value)
             _create(group, name, array.shape, array.dtype)[...] = array
@@ -46,7 +48,7 @@ def _create(group: Any, name: str, shape: tuple[int, ...], dtype: Any) -> Any:
         compact.set_layout(h5py.h5d.COMPACT)
         return group.create_dataset(name, shape, dtype, dcpl=compact)
     chunks: list[int] = []
-    room = _CHUNK_BYTES // dtype.itemsize
+    room = max(1, _CHUNK_BYTES // dtype.itemsize)
     for length in reversed(shape):
         chunks.insert(0, min(length, room))
         room //= chunks[0]

@@ -6,11 +6,22 @@ import time
 
 import numpy as np
 import pytest
-from helpers import SPACES, Counted, assert_same, each_model, every_operator, rugged, with_model
+from helpers import (
+    SPACES,
+    Counted,
+    accepts,
+    assert_same,
+    each_model,
+    every_operator,
+    every_search,
+    holding,
+    rugged,
+    with_model,
+)
 from mpi4py import MPI
 
 import mpiga
-from mpiga import Cellular, Generational, Islands, Stop, problems
+from mpiga import Cellular, Generational, Islands, Stop, problems, testing
 
 REALS = SPACES["reals"]
 minimize = functools.partial(mpiga.minimize, seed=1)
@@ -23,10 +34,46 @@ def slow(x):
     return rugged(x)
 
 
+@pytest.mark.parametrize(("space", "part"), every_operator(on_every_space=False))
+def test_every_operator_on_3_ranks_and_across_a_resume(on, space, part):
+    for comm in on(3):
+        for model in (Islands(4, interval=2), Cellular()):
+            if accepts(space=space, algorithm=holding(part), model=model):
+                testing.check_runs(space, Stop(4), algorithm=holding(part), model=model, seed=1, comm=comm)
+
+
+@pytest.mark.parametrize("keywords", every_search())
+def test_every_search_on_3_ranks_and_across_a_resume(on, keywords):
+    for comm in on(3):
+        testing.check_runs(stop=Stop(generations=11), **keywords, comm=comm)
+
+
 @each_model
-@pytest.mark.parametrize(("space", "operator"), every_operator())
-def test_every_operator_on_any_rank_count(on, model, space, operator):
-    options = with_model(model, **operator) | {"stop": Stop(generations=7)}
+def test_local_search_on_workers_meets_a_budget_exactly(on, mpi_tmp_path, model):
+    options = with_model(model, local_search=mpiga.local_search.BitClimber(evaluations=25)) | {"space": mpiga.Bits(9)}
+    objective = Counted(slow)
+    for count, budget in ((4, 33), (7, 703), (3, 1200)):
+        stop = Stop(evaluations=budget)
+        for comm in on(count):
+            result = minimize(objective, **options, stop=stop, output=mpi_tmp_path, resume=True, comm=comm)
+            assert_same(result, serial(rugged, **options, stop=stop))
+        assert MPI.COMM_WORLD.allreduce(len(objective.values)) == budget
+    assert objective.values
+
+
+def test_the_public_check_uses_all_ranks():
+    def by_rank(x, rng):
+        return x * 0 + MPI.COMM_WORLD.rank % 2
+
+    testing.check(mpiga.Bits(5), mutation=lambda x, rng: rng.permutation(x))
+    with pytest.raises(AssertionError, match="the runs differ"):
+        testing.check_runs(mpiga.Bits(5), Stop(2), algorithm=Generational(mutation=by_rank), model=Islands(7), seed=1)
+
+
+@each_model
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+def test_the_same_bits_on_any_rank_count(on, model, space):
+    options = with_model(model) | {"stop": Stop(generations=7)}
     expected = serial(rugged, space, **options)
     for comm in on(1, 2, 3, 4, 7):
         result = minimize(slow, space, **options, comm=comm)

@@ -3,24 +3,19 @@
 python tools/bench [SECTION ...]
 """
 
-import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import ours
+from fronts import fronts
+from operator_costs import operators
+from tables import header, medians, row
 from workloads import BITS, JOBS, ONEMAX, REALS, job
 
 PEERS = Path(__file__).with_name("peers.py")
-ROUNDS = 3
 WAYS = ("python", "command")
-
-
-def medians(*measurements):
-    """Takes the measurements in turn, several times, so that a slow spell of the machine hits them alike."""
-    rounds = [[measure() for measure in measurements] for _ in range(ROUNDS)]
-    return [statistics.median(values) for values in zip(*rounds, strict=True)]
 
 
 def our_rate(settings, through="python", ranks=1):
@@ -29,16 +24,6 @@ def our_rate(settings, through="python", ranks=1):
 
 def peer_rate(peer, name, ranks=1):
     return lambda: float(ours.output([*["-m", "mpi4py.futures"] * (ranks > 1), PEERS, peer, name], ranks).split()[-1])
-
-
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def per_second(rate):
@@ -72,6 +57,21 @@ def parallel():
         row(name, per_second(one), f"{two / one:.2f} x", f"{command_two / command_one:.2f} x", peer)
 
 
+def steps():
+    header("µs for a step of one child", "Population", "`minimize`", "`mpiga run`")
+    for kind, problem, space in (("steady_state", {"builtin": "rosenbrock"}, REALS), ("genitor", ONEMAX, BITS)):
+        for population in (100, 10_000):
+            settings = job(problem, space, 0) | {"algorithm": {"kind": kind, "population": population}}
+            settings["stop"] = {"generations": 50_000 // population}
+            rates = medians(*(our_rate(settings, way) for way in WAYS))
+            # The first population counts as evaluations, but not as steps.
+            row(
+                f"`{kind}`, {problem['builtin']}",
+                f"{population:,}",
+                *(f"{(1 + population / 5e4) * 1e6 / r:.1f}" for r in rates),
+            )
+
+
 def sizes():
     header("One rank", "Population", "Genes", "ns for each child", "Peak memory above the least, in populations")
     least = ours.run(job(ONEMAX, BITS, 1, 8), "python")["peak"]
@@ -100,6 +100,6 @@ def startup():
     row(*(f"{s:.2f} s" for s in medians(help_seconds, lambda: ours.run(first_generation)["wall"], cold_seconds)))
 
 
-SECTIONS = {section.__name__: section for section in (breeding, parallel, sizes, startup)}
+SECTIONS = {section.__name__: section for section in (breeding, parallel, steps, fronts, operators, sizes, startup)}
 for chosen in sys.argv[1:] or SECTIONS:
     SECTIONS[chosen]()

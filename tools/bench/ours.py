@@ -43,7 +43,7 @@ def _call(path):
     plan = task.plan
 
     def call(stop):
-        settings = {"algorithm": plan.algorithm, "model": plan.model, "seed": plan.seed, "stop": stop}
+        settings = {"algorithm": plan.algorithms, "model": plan.model, "seed": plan.seed, "stop": stop}
         return getattr(mpiga, plan.goal)(task.function, plan.space, batch=task.batch, args=task.args, **settings)
 
     call(mpiga.Stop(generations=1))

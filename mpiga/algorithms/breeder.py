@@ -1,0 +1,140 @@
+"""Selection, pairing and variation for all of a search's islands together, so that many small ones cost no more
+than one large one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiga import extremes
+from mpiga.algorithms.search import Search
+from mpiga.algorithms.variation import Standing, Variation
+from mpiga.arrays import Array
+from mpiga.jit import kernel
+from mpiga.operators import Brood
+from mpiga.population import Batch, Pools
+from mpiga.ranking import grade
+from mpiga.selection import Selection
+from mpiga.selection.base import SPARE_GROUPS, Ballot, make_distinct
+from mpiga.streams import PURPOSES, SELECTION, keys_for
+
+_MOST_KEPT = 2**18  # children
+
+
+class _Block(NamedTuple):
+    slots: Array
+    rows: Array
+    sibling: Array
+    island: Array  # counted within the search
+    picks: Array  # where each child's parents are among those selected
+
+
+class Breeder:
+    def __init__(
+        self, search: Search, selections: Sequence[Selection], variation: Variation, *, distinct: bool
+    ) -> None:
+        self._share, self._lines, self._islands, self._pools = search.share, search.lines, search.islands, search.pools
+        self._variation, self._distinct = variation, distinct and variation.arity > 1
+        places = [1] * (len(selections) - 1) + [variation.arity - len(selections) + 1]
+        self._roles = [(s, SELECTION + i * PURPOSES, places[i], s.memory) for i, s in enumerate(selections)]
+        self._first_rows, self._first_slots = search.lines * self._share.room, search.islands * self._share.slots
+        self._kept_blocks: dict[int, list[_Block]] = {}
+        self._memory = max(selection.memory for selection in selections)
+        if self._memory:
+            self._past_worst = search.line_state(f"worst_of_{self._memory}", -np.inf, self._memory)
+        # If it is set, each child's parents are noted here, by its row of the offspring.
+        self.parents: Array | None = None
+
+    def breed(self, step: int, births: int) -> Iterator[Batch]:
+        share, variation = self._share, self._variation
+        matings, generation = -(-births // (variation.siblings - variation.culled)), share.generation(step)
+        chosen = self._mates(step, generation, matings)
+        standing = Standing(share.population.cost, self._pools) if variation.reads_standing else None
+        for slots, rows, sibling, island, picks in self._kept_blocks.get(births) or self._blocks(
+            births, chosen.shape[1]
+        ):
+            brood = Brood(share.space, share.population, chosen.take(picks), sibling, generation)
+            if standing:
+                brood.inferiority = standing.of(brood.parents[:, 0], island)
+            children = variation.children(step, brood, slots)
+            if self.parents is not None:
+                self.parents[rows] = brood.parents
+            yield Batch(slots, rows, children)
+
+    def _blocks(self, births: int, drawn: int) -> Iterable[_Block]:
+        """They are the same in every step, and are kept unless that takes much memory."""
+        variation, block = self._variation, self._share.block
+        siblings, turn = variation.siblings, int(variation.complementary)
+        each = -(-births // (siblings - variation.culled)) * siblings if variation.culled else births
+        total = len(self._lines) * each
+
+        def make(start: int) -> _Block:
+            count = min(block, total - start)
+            places, picks = np.empty((4, count), np.int64), np.empty((count, variation.arity), np.int64)
+            _pair(self._first_slots, self._first_rows, each, drawn, siblings, turn, start, places, picks)
+            # The journal keeps the slots, and must not keep the rest with them.
+            return _Block(places[0].copy(), places[1], places[2], places[3], picks)
+
+        blocks = map(make, range(0, total, block))
+        return self._kept_blocks.setdefault(births, list(blocks)) if total <= _MOST_KEPT else blocks
+
+    def born(self, births: int) -> Array:
+        """Once they are told: the children's rows of the offspring, with shape (islands, births)."""
+        siblings, culled = self._variation.siblings, self._variation.culled
+        if not culled:
+            return Pools(self._first_rows, np.arange(births)).rows
+        eldest = self._first_rows[:, None] + np.arange(-(-births // (siblings - culled))) * siblings
+        kept = extremes.best(self._share.offspring.cost, Pools(eldest.ravel(), np.arange(siblings)), siblings - culled)
+        return kept.reshape(len(eldest), -1)[:, :births].copy()
+
+    def remember(self, step: int) -> None:
+        """Call it before survival changes the population."""
+        if self._memory and (step - 1) % self._share.steps == 0:
+            worst = grade(self._share.population.cost, self._pools).worst
+            self._past_worst[self._lines, self._share.generation(step) % self._memory] = worst
+
+    def _mates(self, step: int, generation: int, matings: int) -> Array:
+        """With shape (islands, matings or a few more, parents of a mating)."""
+        share, past_worst = self._share, None
+        if self._memory:  # the oldest entry has left the window, which this generation's worst joins
+            window = np.delete(self._past_worst[self._lines], generation % self._memory, axis=1)
+            past_worst = window.max(axis=1, initial=-np.inf)
+        drawn = matings + SPARE_GROUPS * (self._distinct and matings < 2)
+        parts, cost, islands = [], share.population.cost, len(self._islands)
+        for selection, purpose, places, remembers in self._roles:
+            keys = keys_for(share.seed, purpose, step, self._islands)
+            ballot = Ballot(cost, self._pools, keys, past_worst if remembers else None)
+            parts.append(selection.at(generation).select(ballot, drawn * places).reshape(islands, drawn, places))
+        chosen = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
+        if self._distinct:
+            make_distinct(chosen, *self._pools, keys, matings)
+        return chosen
+
+
+@kernel
+def _pair(
+    first_slots: Array,
+    first_rows: Array,
+    each: int,
+    drawn: int,
+    siblings: int,
+    turn: int,
+    start: int,
+    places: Array,
+    picks: Array,
+) -> None:
+    """A `_Block` of the children from number `start` on, where each island has `each` children and `drawn` matings."""
+    arity, (island, child) = picks.shape[1], divmod(start, each)
+    mating, sibling = divmod(child, siblings)
+    for i in range(len(picks)):
+        places[0, i], places[1, i] = first_slots[island] + child, first_rows[island] + child
+        places[2, i], places[3, i] = sibling, island
+        which = sibling * turn if sibling < arity else 0
+        for j in range(arity):
+            picks[i, j] = (island * drawn + mating) * arity + which
+            which = which + 1 if which + 1 < arity else 0
+        child, sibling = child + 1, sibling + 1
+        if child == each:
+            island, child, mating, sibling = island + 1, 0, 0, 0
+        elif sibling == siblings:
+            mating, sibling = mating + 1, 0

@@ -1,0 +1,31 @@
+"""Counting evaluations in the logical order, in a step where slots take unequal numbers of them."""
+
+import numpy as np
+
+from mpiga.arrays import Array
+from mpiga.models import Colony
+
+
+class Numbering:
+    """All owners make one together, from their slots and the evaluations that each takes."""
+
+    def __init__(self, colony: Colony, slots: Array, amounts: Array) -> None:
+        order, tile, owners = slots.argsort(), colony.tile, colony.owners
+        self._slots, amounts = slots[order], amounts[order]
+        self._before, self.total = amounts.cumsum() - amounts, int(amounts.sum())
+        if owners.size == 1:
+            return
+        # A line of the grid passes through a row of tiles, so it is enough to share a sum for each piece of a line.
+        lines, across = self._slots // colony.line_slots - tile.ys.start, tile.tiling.splits[1]
+        sums = np.bincount(lines, amounts, len(tile.ys)).astype(np.int64)
+        pieces = np.arange(tile.ys.start, tile.ys.stop) * across + owners.rank % across
+        everyone = np.zeros(tile.tiling.shape[0] * across, np.int64)
+        everyone[pieces] = sums
+        everyone = owners.broadcast(owners.reduce(everyone, np.add))
+        self._before += (everyone.cumsum()[pieces] - sums.cumsum())[lines]
+        self.total = int(everyone.sum())
+
+    def before(self, slots: Array) -> Array:
+        """How many evaluations of the step, on all ranks, come before each of these slots."""
+        counts: Array = self._before[self._slots.searchsorted(slots)]
+        return counts

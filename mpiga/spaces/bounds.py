@@ -1,0 +1,51 @@
+"""Bounds as users write them."""
+
+from typing import Any
+
+import numpy as np
+
+from mpiga.arrays import Array
+from mpiga.settings import SettingError
+
+
+def settle(bounds: Any, size: int, dtype: Any, key: str = "bounds") -> tuple[list[Any], int]:
+    """The bounds and their count, in one form for equal spaces, so that a resume sees no change between them.
+
+    `size` is 0 if it was not given.
+    """
+    pairs = _pairs(bounds, dtype, key)
+    if pairs.ndim == 1 and not size:
+        raise SettingError("one pair of bounds needs a size; or give a list of pairs, one for each gene")
+    if pairs.ndim == 2 and size not in (0, len(pairs)):
+        raise SettingError(f"size is {size}, but there are {len(pairs)} pairs of {key}")
+    pairs = np.atleast_2d(pairs)
+    for gene in np.flatnonzero(pairs[:, 0] > pairs[:, 1]):
+        low, high = pairs[gene]
+        raise SettingError(f"low {low} is above high {high} for gene {gene}", (key,))
+    return (pairs[0] if (pairs == pairs[0]).all() else pairs).tolist(), size or len(pairs)
+
+
+def ends(bounds: list[Any], size: int, dtype: Any) -> Array:
+    """A row of lows and a row of highs."""
+    return np.array(np.broadcast_to(bounds, (size, 2)).T, dtype, order="C")
+
+
+def outside(point: Array, low: Array, high: Array) -> str | None:
+    for gene in np.flatnonzero(~((low <= point) & (point <= high))):
+        return f"gene {gene} is {point[gene]}, not within [{low[gene]}, {high[gene]}]"
+    return None
+
+
+def _pairs(bounds: Any, dtype: Any, key: str) -> Array:
+    try:
+        pairs = np.array(bounds, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pairs = np.empty(0)
+    if pairs.ndim not in (1, 2) or pairs.shape[-1] != 2 or not pairs.size:
+        raise SettingError("should be a pair of numbers (low, high), or a list of pairs", (key,))
+    limit = 1e300 if dtype == np.float64 else 2**53 - 1  # so that high - low cannot overflow, or lose units
+    if not (abs(pairs) <= limit).all():
+        raise SettingError(f"should be finite, and within ±{limit:.3g}", (key,))
+    if not (pairs.astype(dtype) == pairs).all():
+        raise SettingError("should be whole numbers", (key,))
+    return pairs.astype(dtype)

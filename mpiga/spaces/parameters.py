@@ -1,0 +1,183 @@
+"""Named parameters of mixed types, stored as reals.
+
+A log-scale parameter is stored as its logarithm, and a whole number as a real that is rounded for the objective.
+Choice number i is stored as exactly i + 0.5, so any other value shows that a mutation has hit it.
+"""
+
+import math
+import reprlib
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from mpiga.arrays import Array
+from mpiga.errors import InputError, unknown
+from mpiga.jit import kernel
+from mpiga.settings import SettingError, Settings
+from mpiga.spaces import bounds
+from mpiga.spaces.boxes import Continuous
+from mpiga.streams import below, draw
+
+
+class Parameter(Settings):
+    """Between `low` and `high`, perhaps `integer` or on a `log` scale; or one of `choices`; or a fixed `value`."""
+
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+    integer: bool = False
+    choices: Annotated[tuple[Any, ...], Field(min_length=1)] | None = None
+    value: Any = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        ranged = self.low is not None or self.high is not None or self.log or self.integer
+        if ranged + (self.choices is not None) + (self.value is not None) != 1:
+            raise SettingError("needs low and high, or choices, or a value")
+        if ranged:
+            (low, _), _ = bounds.settle([self.low, self.high], 1, np.int64 if self.integer else np.float64, "low, high")
+            if self.log and low <= 0:
+                raise SettingError(f"a log scale needs low above 0 (got {low})")
+        for option in self.options:
+            if not isinstance(option, str | int | float | None):
+                raise SettingError(f"choices and values are text, numbers or booleans (got {reprlib.repr(option)})")
+        return self
+
+    @property
+    def options(self) -> tuple[Any, ...]:
+        return self.choices or (() if self.value is None else (self.value,))
+
+    @property
+    def stored_range(self) -> tuple[float, float]:
+        if self.low is None or self.high is None:
+            return (0, len(self.options)) if len(self.options) > 1 else (0.5, 0.5)
+        margin = 0.5 * (self.integer and self.low < self.high)  # the ends get their full share
+        return self._scaled(self.low - margin), self._scaled(self.high + margin)
+
+    def _scaled(self, value: float) -> float:
+        return math.log(value) if self.log else value
+
+    def decode(self, stored: Array) -> Array:
+        if options := self.options:
+            table = np.array(options, None if len(set(map(type, options))) == 1 else object)
+            return table.take(stored.astype(np.int64), mode="clip")
+        values = np.exp(stored) if self.log else stored
+        values = np.clip(np.rint(values) if self.integer else values, self.low, self.high)
+        return values.astype(np.int64) if self.integer else values
+
+    def encode(self, value: Any, *, strict: bool) -> float:
+        if self.low is None or self.high is None:
+            if value not in self.options:
+                raise InputError(unknown("choice", value, map(str, self.options)))
+            return self.options.index(value) + 0.5
+        is_number = isinstance(value, int | float | np.number) and math.isfinite(value)
+        if not is_number or (strict and not (self.low <= value <= self.high and not (self.integer and value % 1))):
+            raise InputError(f"{value!r} is not a {'whole ' * self.integer}number within [{self.low}, {self.high}]")
+        return self._scaled(min(max(value, self.low), self.high))
+
+
+class Parameters(Continuous):
+    """The objective gets a dict by name, or in a batch a dict of columns. Choices are never blended.
+
+    `parameters` maps each name to a table with `low` and `high` (and `log`, `integer`), or `choices`, or a
+    fixed `value`. A bare pair is low and high, and a bare number or text is a fixed value.
+    """
+
+    kind = "parameters"
+
+    parameters: Annotated[dict[str, Parameter], Field(min_length=1)]
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _short_forms(cls, parameters: Any) -> Any:
+        def table(given: Any) -> Any:
+            if isinstance(given, list | tuple):
+                is_range = len(given) == 2 and all(isinstance(end, int | float | np.number) for end in given)
+                return dict(zip(("low", "high"), given, strict=True)) if is_range else {"choices": given}
+            return given if isinstance(given, Mapping | Parameter) else {"value": given}
+
+        return {k: table(v) for k, v in parameters.items()} if isinstance(parameters, Mapping) else parameters
+
+    @property
+    def size(self) -> int:
+        return len(self.parameters)
+
+    @cached_property
+    def choices(self) -> Array:
+        """The genes that hold a choice among several."""
+        return np.flatnonzero([len(parameter.options) > 1 for parameter in self.parameters.values()])
+
+    def _ends(self, *, at_start: bool) -> Array:
+        return bounds.ends([parameter.stored_range for parameter in self.parameters.values()], self.size, self.dtype)
+
+    def sample(self, keys: Array) -> Array:
+        return self._centered(super().sample(keys))
+
+    def place(self, units: Array, keys: Array) -> Array:
+        return self._centered(super().place(units, keys))
+
+    def _centered(self, genes: Array) -> Array:
+        genes[:, self.choices] = np.minimum(np.floor(genes[:, self.choices]) + 0.5, self.high[self.choices] - 0.5)
+        return genes
+
+    def unblend(self, children: Array, genes: Array, parents: Array, keys: Array) -> None:
+        _inherit_choices(children, genes, parents, keys, self.choices)
+
+    def repair(self, genes: Array, keys: Array) -> None:
+        _redraw_choices(genes, keys, self.choices, self.high)
+        super().repair(genes, keys)
+
+    def decode(self, genes: Array, *, batch: bool) -> Any:
+        columns = {name: p.decode(genes[:, j]) for j, (name, p) in enumerate(self.parameters.items())}
+        if batch:
+            return columns
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def encode(self, points: Any) -> Array:
+        return self._genomes(points, strict=True)
+
+    def repack(self, values: Any, like: Array) -> Array:
+        return self._genomes(values, strict=False)
+
+    def _genomes(self, points: Any, *, strict: bool) -> Array:
+        if isinstance(points, Mapping):
+            is_table = any(np.ndim(column) for column in points.values())
+            rows = zip(*points.values(), strict=False) if is_table else [points.values()]
+            points = [dict(zip(points, row, strict=True)) for row in rows]
+        if not isinstance(points, list | tuple) or not all(isinstance(point, Mapping) for point in points):
+            raise InputError("a point is a table of values by name")
+        return np.array([self._genome(point, strict) for point in points], self.dtype).reshape(-1, self.size)
+
+    def _genome(self, point: Mapping[str, Any], strict: bool) -> list[float]:
+        for name in point.keys() - self.parameters.keys():
+            raise InputError(unknown("parameter", name, self.parameters))
+        genome = []
+        for name, parameter in self.parameters.items():
+            try:
+                genome.append(parameter.encode(point.get(name, parameter.value), strict=strict))
+            except InputError as error:
+                raise InputError(f"{name}: {error if name in point else 'a value is missing'}") from None
+        return genome
+
+
+@kernel
+def _inherit_choices(children: Array, genes: Array, parents: Array, keys: Array, choices: Array) -> None:
+    for i in range(len(children)):
+        for j in choices:
+            inherited = False
+            for parent in parents[i]:
+                inherited |= children[i, j] == genes[parent, j]
+            if not inherited:
+                children[i, j] = genes[parents[i, below(draw(keys[i], -2), j, parents.shape[1])], j]
+
+
+@kernel
+def _redraw_choices(genes: Array, keys: Array, choices: Array, high: Array) -> None:
+    for i in range(len(genes)):
+        for j in choices:
+            if not (0 < genes[i, j] < high[j] and genes[i, j] % 1 == 0.5):
+                genes[i, j] = below(draw(keys[i], -2), j, int(high[j])) + 0.5
