@@ -1,7 +1,9 @@
 from . import crossover, local_search, mutation, problems, replacement, schedules, selection, testing
 from .algorithms import CHC, DE, EP, ES, G3, NSGA2, Canonical, Generational, Genitor, SteadyState
 from .api import maximize, minimize
+from .command import Command
 from .errors import InputError, RunError, Stopped
+from .evaluation.handling import Context
 from .models import Cellular, Cooperative, Global, Islands
 from .optimizer import Optimizer
 from .result import Result
@@ -20,6 +22,8 @@ __all__ = [
     "Canonical",
     "Cellular",
     "Checkpoint",
+    "Command",
+    "Context",
     "Cooperative",
     "Generational",
     "Genitor",

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
+from mpiga.command import Command
 from mpiga.errors import InputError
 from mpiga.keywords import Keywords, check_keywords
 from mpiga.ranking import Goal
@@ -18,14 +19,14 @@ from mpiga.spaces import Space
 
 
 def minimize(
-    objective: Callable[..., Any], space: Space | Mapping[str, Any] | ArrayLike, **keywords: Unpack[Keywords]
+    objective: Callable[..., Any] | Command, space: Space | Mapping[str, Any] | ArrayLike, **keywords: Unpack[Keywords]
 ) -> Result:
     """Search `space` for the point where `objective(x, *args)` is least.
 
     Under `mpiexec` every rank makes this call, and every rank gets the result.
 
     Args:
-        objective: Returns a number. NaN and None rank last.
+        objective: Returns a number, where NaN and None rank last; or a `Command`.
         space: Such as `Bits` or `Permutation`. A list of (low, high) pairs means `Reals`, and a dict `Parameters`.
         algorithm: By default one that suits the space, the objectives and the constraints. A list is for islands.
         model: `Global()` (the default), `Islands(...)`, `Cellular(...)` or `Cooperative(...)`.
@@ -47,6 +48,18 @@ def minimize(
         resume: Go on from the run in `output`, if there is one.
         accept_change: Resume even though the objective or an operator has changed.
         comm: The mpi4py communicator to run on; by default all ranks.
+        on_failure: "stop", "retry" or "rank_last". By default an exception stops the run, and other failures rank last.
+        retries: How often a failed evaluation is tried again first.
+        timeout: Seconds after which an evaluation is ended. It isolates a function.
+        overdue: Seconds after which an evaluation is reported; by default ten times the usual.
+        isolate: Call the function in a child process, so that a crash costs one evaluation.
+        cache: True, or how many genomes' values to keep, so that none is evaluated twice.
+        noisy: The objective gets a generator after x, and the result is a mean of fresh evaluations.
+        repeats: Calls that are averaged for each candidate of a noisy objective.
+        finalists: How many of the best of a noisy run are evaluated again at its end.
+        final_repeats: How often each of them is.
+        setup: Gets a `Context`, once in each evaluating process. What it returns is the objective's last argument.
+        ranks_per_evaluation: This many ranks call the objective together, with their communicator after x.
 
     Raises:
         InputError: For bad settings, on every rank.
@@ -57,14 +70,17 @@ def minimize(
 
 
 def maximize(
-    objective: Callable[..., Any], space: Space | Mapping[str, Any] | ArrayLike, **keywords: Unpack[Keywords]
+    objective: Callable[..., Any] | Command, space: Space | Mapping[str, Any] | ArrayLike, **keywords: Unpack[Keywords]
 ) -> Result:
     """Search `space` for the point where `objective(x, *args)` is greatest. See `minimize` for the keywords."""
     return _optimize("maximize", objective, space, dict(keywords))
 
 
 def _optimize(
-    goal: Goal, objective: Callable[..., Any], space: Space | Mapping[str, Any] | ArrayLike, given: dict[str, Any]
+    goal: Goal,
+    objective: Callable[..., Any] | Command,
+    space: Space | Mapping[str, Any] | ArrayLike,
+    given: dict[str, Any],
 ) -> Result:
     def load() -> Task:
         check_keywords(given, Keywords)

@@ -10,6 +10,7 @@ from typing import Any
 
 # What the user should know though the run goes on. Python prints warnings even with no logging set up.
 notices = logging.getLogger("mpiga")
+local_notices = notices.getChild("rank")  # what only this rank knows, so it speaks even if it is not rank 0
 
 
 class InputError(ValueError):
@@ -22,6 +23,22 @@ class RunError(RuntimeError):
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+class MachineFault(RunError):
+    """An evaluation could not be made here, whatever its point. It must never be scored."""
+
+    def __init__(self, message: str, status: int = 75) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class RemoteError(Exception):
+    """An error on a worker, as that has put it."""
+
+    def __init__(self, explanation: str, status: int) -> None:
+        super().__init__(explanation)
+        self.status = status
 
 
 class Stopped(KeyboardInterrupt):
@@ -37,6 +54,8 @@ class Stopped(KeyboardInterrupt):
 
 
 def exit_status(error: BaseException) -> int:
+    if isinstance(error, MachineFault | RemoteError):
+        return error.status
     if isinstance(error, KeyboardInterrupt):
         return 75  # EX_TEMPFAIL: try again
     return 2 if isinstance(error, InputError) else 1
@@ -44,6 +63,8 @@ def exit_status(error: BaseException) -> int:
 
 def explain(error: BaseException) -> str:
     """Only a fault in code gets a traceback."""
+    if isinstance(error, RemoteError):
+        return str(error)
     if isinstance(error, InputError | RunError | KeyboardInterrupt):
         notes = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
         return f"mpiga: {str(error) or 'interrupted'}{notes}\n"

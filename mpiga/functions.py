@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import inspect
 import reprlib
 import sys
 from collections.abc import Callable, Iterator
@@ -28,6 +29,10 @@ def relative_to(folder: Path) -> Iterator[None]:
         _job.reset(token)
 
 
+def job_folder() -> Path:
+    return _job.get((Path(), {}))[0]
+
+
 class Function:
     """The type of a setting that holds a function, or its name as "file.py:name" or "package.module:name"."""
 
@@ -39,6 +44,15 @@ class Function:
         self.file = file
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self._digest = fingerprint((function, file and file_fingerprint(file)))
+
+    def must_take(self, usage: str) -> None:
+        """`usage` is a call, such as "function(x, rng)"."""
+        try:
+            inspect.signature(self.call).bind(*usage.split(","))
+        except TypeError:
+            raise InputError(f"{self.name} is called as {usage}, but takes {inspect.signature(self.call)}") from None
+        except ValueError:  # compiled, with no signature to read
+            pass
 
     def describe(self) -> str:
         return f"{self.name} #{self._digest}"

@@ -6,7 +6,8 @@ from typing import Any, Literal, TypedDict
 
 from mpiga.algorithms import Algorithm
 from mpiga.errors import InputError, unknown
-from mpiga.evaluation.objective import BatchMode
+from mpiga.evaluation.calls import BatchMode
+from mpiga.evaluation.handling import Context
 from mpiga.models import Model
 from mpiga.models.setup import Start
 from mpiga.ranking import Goal
@@ -36,6 +37,18 @@ class Keywords(SearchKeywords, total=False):
     resume: bool
     accept_change: bool
     comm: Any
+    on_failure: Literal["stop", "retry", "rank_last"] | None
+    retries: int | None
+    timeout: float | None
+    overdue: float | None
+    isolate: bool
+    cache: bool | int
+    noisy: bool
+    repeats: int
+    finalists: int
+    final_repeats: int
+    setup: Callable[[Context], Any] | None
+    ranks_per_evaluation: int
 
 
 def check_keywords(given: Mapping[str, Any], allowed: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What all families of operators have in common."""
 
 import copy
+import re
 import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -88,6 +89,8 @@ class Operator(_Settings):
             raise InputError(
                 f"{self.kind} does not work on the space {scope.space.kind}; these do: {', '.join(suitable)}"
             )
+        if self.kind == "custom" and (usage := re.search(r"function\(.*?\)", self.__doc__ or "")):
+            vars(self)["function"].must_take(usage[0])
         for name, schedule in self._schedules.items():
             if isinstance(schedule, PerBit) and self.kind != "bit_flip":
                 raise InputError(f"per_bit is a rate for bit_flip, not for the {name} of {self.kind}")
@@ -106,7 +109,9 @@ class Operator(_Settings):
             try:
                 now = self.replace(**{name: plan.at(generation) for name, plan in self._schedules.items()})
             except SettingError as error:
-                raise InputError(f"a schedule is out of range in generation {generation}: {error}") from None
+                raise InputError(
+                    f"the value that a schedule has for generation {generation} is out of range: {error}"
+                ) from None
             vars(self)["_latest"] = generation, now
         latest: Self = vars(self)["_latest"][1]
         return latest

@@ -15,6 +15,7 @@ class Population:
 
     genes: Array  # in the space's stored form
     values: Array  # as the objective returned them, a column for each objective; then any constraints' violation
+    slot: Array  # of a candidate on its way to be evaluated
     cost: Array  # what selection compares: lower is better, never NaN
 
     def __init__(self, **columns: Array) -> None:
@@ -68,15 +69,27 @@ class Population:
 
     def put(self, rows: Array, source: "Population") -> None:
         """self[rows] = source"""
+        if len(rows) == 1:
+            self._copy_one(rows.item(), source, 0)
+            return
         others = source.__dict__
         for name, column in self.__dict__.items():
             _put(column, rows, others[name])
 
     def copy(self, rows: Array, source: "Population", source_rows: Array) -> None:
         """self[rows] = source[source_rows]"""
+        if len(rows) == 1:
+            self._copy_one(rows.item(), source, source_rows.item(0))
+            return
         others = source.__dict__
         for name, column in self.__dict__.items():
             _copy(column, rows, others[name], source_rows)
+
+    def _copy_one(self, row: int, source: "Population", source_row: int) -> None:
+        """For the steps of one child, in which starting a kernel takes longer than the copy."""
+        others = source.__dict__
+        for name, column in self.__dict__.items():
+            column[row] = others[name][source_row]
 
     def put_either(self, rows: Array, which: Array, source: "Population", other: "Population") -> None:
         """self[rows] = source where `which`, and other[rows] elsewhere"""

@@ -8,7 +8,7 @@ from typing import Any
 
 from mpiga.arrays import Array, Table
 
-FACTS = ("nfev", "nit", "message", "seed", "failures", "violation", "seconds")
+FACTS = ("nfev", "nit", "message", "seed", "failures", "violation", "seconds", "final_nfev")
 
 
 @dataclass
@@ -27,6 +27,8 @@ class Result:
     # Columns: generation, evaluations, failures, best (so far), mean (of the population's finite values).
     history: Table = field(repr=False)
     improvements: Table = field(repr=False)  # number, evaluation, fun
+    stderr: Any = None  # of a noisy run: the standard error of `fun`, which is then a mean of fresh evaluations
+    final_nfev: int = 0  # those evaluations, which no budget counts
     output: Path | None = None  # the run folder
     is_root: bool = field(default=True, repr=False)
     _load: Callable[[], tuple[Any, Array]] | None = field(default=None, repr=False)
@@ -52,7 +54,7 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """The single facts, in plain Python types."""
-        return {name: _plain(getattr(self, name)) for name in ("x", "fun", *FACTS)}
+        return {name: _plain(getattr(self, name)) for name in ("x", "fun", "stderr", *FACTS)}
 
 
 def _plain(value: Any) -> Any:

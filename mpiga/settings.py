@@ -105,8 +105,12 @@ class Choice(Settings):
     @model_validator(mode="wrap")
     @classmethod
     def _pick(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
-        if Choice not in cls.__bases__ or isinstance(value, Settings):
+        if Choice not in cls.__bases__ or isinstance(value, cls):
             return validate(value)
+        if isinstance(value, Settings):
+            raise SettingError(
+                f"{type(value).__name__} is no {cls.__name__.lower()}; choose from: {', '.join(cls.kinds)}"
+            )
         if isinstance(value, type) and issubclass(value, cls):
             raise SettingError(f"write {value.__name__}(), with parentheses")
         if "custom" in cls.kinds and (callable(value) or (isinstance(value, str) and ":" in value)):

@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import itertools
+import json
 import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
@@ -161,6 +163,8 @@ def every_search():
     mixed = [mpiga.CHC(8), mpiga.Genitor(local_search=climber), mpiga.Canonical(gap=0.5), mpiga.SteadyState(children=3)]
     cases |= {
         "dynamic": islands(topology="random", probability=0.6, accept="boltzmann", emigrants="roulette", move=True),
+        "unhurried": islands(asynchronous=True, topology="star", migrants=2),
+        "unhurried-dynamic": islands(asynchronous=True, topology="random", probability=0.7, accept="better_than_mean"),
         "choosy": islands(topology="complete", accept="better_than_mean", replacement="conservative"),
         "restarts": islands(trigger="convergence", interval=1, start="separate") | {"objective": lambda x: 0.0},
         "per_objective": islands(per_objective=True) | aims["-two"],
@@ -256,4 +260,16 @@ def write(name, text):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def answer(done):
+    assert done.returncode == 0, done.stderr
+    return {key: value for key, value in json.loads(done.stdout).items() if key not in ("seconds", "output")}
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

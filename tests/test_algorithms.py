@@ -303,6 +303,12 @@ def test_a_scipy_method_polishes_within_its_allowance(method):
     assert result.nfev == len(objective.values) <= 450
 
 
+def test_a_users_local_search_cannot_lose_its_start():
+    algorithm = mpiga.Generational(2, local_search=lambda x, f, rng: [f(x), f(x + 1)] and x + 2)
+    result = mpiga.minimize(lambda x: x @ x, [(0, 9)], algorithm=algorithm, x0=[[0], [3]], stop=Stop(generations=0))
+    assert (list(result.population_fun), result.nfev) == ([0, 9], 6)
+
+
 def test_a_budget_takes_a_prefix_of_the_local_searches():
     options = {"algorithm": mpiga.Generational(6, local_search="bit_climber"), "model": mpiga.Islands(2), "seed": 1}
     whole, parts = Counted(), Counted()

@@ -117,7 +117,8 @@ def test_the_check_finds_a_breach(part, message):
         ("bits", {"mutation": lambda x, rng: x + 1}, "0 or 1"),
         ("bits", {"selection": lambda cost, count, rng: [99] * count}, "indices below 12"),
         ("integers", {"local_search": lambda x, f, rng: f(x + 0.5)}, "whole numbers"),
-        ("reals", {"mutation": {"kind": "reset", "rate": lambda t: t / 2}}, "out of range in generation 3"),
+        ("reals", {"mutation": {"kind": "reset", "rate": lambda t: t / 2}}, "for generation 3 is out of range"),
+        ("reals", {"mutation": lambda x: x}, r"called as function\(x, rng\), but takes \(x\)"),
     ],
 )
 def test_what_a_users_function_returns_is_validated(space, part, message):

@@ -14,6 +14,8 @@ from mpiga.ranking import Ranking
 from mpiga.spaces import Space
 from mpiga.tiling import Tile
 
+STEP_BITS = 40  # of a step's number; higher ones only vary its keys
+
 
 @dataclass
 class Share:
@@ -38,7 +40,7 @@ class Share:
 
     def generation(self, step: int) -> int:
         """That of the parents in this step."""
-        return (step - 1) // self.steps
+        return (step % (1 << STEP_BITS) - 1) // self.steps
 
     def rank_by_pareto(self, pools: Pools) -> None:
         if self.by_pareto:

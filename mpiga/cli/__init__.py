@@ -21,6 +21,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+Job = Annotated[Path, typer.Argument(help="A job file (TOML) or a TSPLIB instance.", readable=False)]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: stop.generations=200.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -41,7 +45,7 @@ def _common(
 
 @app.command()
 def run(
-    job: Annotated[Path, typer.Argument(help="A job file (TOML) or a TSPLIB instance.", readable=False)],
+    job: Job,
     ranks: Annotated[int | None, typer.Option("--ranks", "-n", min=1, help="Start this many MPI ranks.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The run folder; by default a new one under runs/.")
@@ -53,9 +57,7 @@ def run(
         bool, typer.Option("--accept-change", help="Resume even though the objective or an operator has changed.")
     ] = False,
     seed: Annotated[int | None, typer.Option(help="Use this seed instead of the job's.")] = None,
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: stop.generations=200.")
-    ] = None,
+    overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a job. Exit status: 0 finished, 1 failed, 2 bad input, 75 stopped and ready to resume."""
@@ -75,6 +77,19 @@ def show(folder: Annotated[Path, typer.Argument(help="A run folder.")], as_json:
 
     with _reporting():
         show_run(folder, as_json=as_json)
+
+
+@app.command()
+def check(
+    job: Job,
+    ranks: Annotated[int | None, typer.Option("--ranks", "-n", min=1, help="Estimate for this many ranks.")] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Try a job and the MPI launch: run one evaluation, show what it wrote and read, and estimate the whole run."""
+    from mpiga.cli.check import check_job
+
+    with _reporting():
+        check_job(job, overrides or [], ranks)
 
 
 @app.command("list")

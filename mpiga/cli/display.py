@@ -31,7 +31,7 @@ def print_rows(rows: dict[str, str], indent: int = 13) -> None:
 
 
 def result_rows(summary: dict[str, Any]) -> dict[str, str]:
-    failures = f", of which {summary['failures']:,} gave NaN or None" if summary["failures"] else ""
+    failures = f", of which {summary['failures']:,} failed" if summary["failures"] else ""
     return {
         **(_front_rows(summary["fun"]) if isinstance(summary["fun"], list) else _best_rows(summary)),
         **({"violation": f"{summary['violation']:.6g}"} if summary["violation"] else {}),
@@ -47,12 +47,18 @@ def _best_rows(summary: dict[str, Any]) -> dict[str, str]:
     x = summary["x"]
     genes = [f"{name}={_short(value)}" for name, value in x.items()] if isinstance(x, dict) else list(map(_short, x))
     more = f" ... ({len(x):,} genes; --json prints all)" if len(x) > _SHOWN_GENES else ""
-    return {"best value": f"{summary['fun']:.12g}", "best point": " ".join(genes[:_SHOWN_GENES]) + more}
+    error = "" if summary["stderr"] is None else f" ± {summary['stderr']:.2g} (standard error of fresh evaluations)"
+    return {"best value": f"{summary['fun']:.12g}{error}", "best point": " ".join(genes[:_SHOWN_GENES]) + more}
 
 
 def _front_rows(values: list[list[float]]) -> dict[str, str]:
     spans = (f"{min(column):.6g} to {max(column):.6g}" for column in zip(*values, strict=True))
     return {"front": f"{len(values):,} points (--json prints them)", "objectives": "; ".join(spans)}
+
+
+def duration(seconds: float) -> str:
+    units = (("days", 86400, 2), ("hours", 3600, 2), ("minutes", 60, 2), ("s", 1, 0.1), ("ms", 1e-3, 0))
+    return next(f"{seconds / size:,.3g} {unit}" for unit, size, least in units if seconds >= size * least)
 
 
 def _short(value: Any) -> str:

@@ -12,7 +12,7 @@ from mpiga.errors import InputError
 from mpiga.result import FACTS
 from mpiga.storage import folder
 
-_AIM = ("objectives", "constraints", "penalty", "repair")
+_AIM = ("constraints", "penalty", "repair", "noisy")
 _STATUS = {"running": "running, or killed", "stopped": "stopped early and ready to resume"}
 
 
@@ -26,7 +26,9 @@ def show_run(path: Path, *, as_json: bool) -> None:
         facts, best = stored.facts, stored.tree["best"]
     job = json.loads(facts["job"])
     x = json.loads(best["x"][0]) if best["x"].dtype.kind == "S" else best["x"].tolist()
-    summary = {"x": x, "fun": best["fun"].tolist()} | {name: facts[name] for name in FACTS}
+    summary = {"x": x, "fun": best["fun"].tolist(), "stderr": best["stderr"].tolist() if "stderr" in best else None} | {
+        name: facts[name] for name in FACTS
+    }
     summary |= {"output": str(path), "status": "failed" if cause else facts["status"], "job": job}
     summary["accepted_changes"] = json.loads(facts["accepted_changes"])
     if as_json:
@@ -34,7 +36,9 @@ def show_run(path: Path, *, as_json: bool) -> None:
         return
     saved = f"{datetime.fromtimestamp(facts['saved']):%Y-%m-%d %H:%M:%S}"
     rows = {"status": f"{_STATUS.get(summary['status'], summary['status'])}; saved {saved}"} | result_rows(summary)
-    rows["problem"] = f"{job['goal']} {_in_words(job['problem'] | {k: job[k] for k in _AIM})}"
+    named = {"objectives": [f"{goal or job['goal']} {name}" for name, goal in (job["objectives"] or {}).items()]}
+    problem = _in_words(job["problem"] | {key: job[key] for key in _AIM} | named)
+    rows["problem"] = problem if job["objectives"] else f"{job['goal']} {problem}"
     rows |= {table: _in_words(job[table]) for table in ("space", "algorithm", "model", "stop")}
     if accepted := summary["accepted_changes"]:
         rows["accepted"] = "; ".join(f"at generation {a['generation']}: {', '.join(a['changes'])}" for a in accepted)
@@ -48,7 +52,7 @@ def _in_words(value: Any) -> str:
         return f"[{', '.join([*map(_in_words, value[:4]), *['...'] * (len(value) > 4)])}]"
     if not isinstance(value, dict):
         return re.sub(r" #[0-9a-f]{16}$", "", str(value))  # a function's fingerprint
-    given = (k for k, v in value.items() if k != "kind" and v is not None and v is not False and v != [])
+    given = (k for k, v in value.items() if k != "kind" and v is not None and v is not False and v not in ([], {}))
     fields = ", ".join(f"{key}={_in_words(value[key])}" for key in given)
     if "kind" not in value:
         return fields

@@ -68,7 +68,10 @@ class Geometric(Crossover):
     def check(self, scope: Scope) -> None:
         super().check(scope)
         if isinstance(scope.space, Continuous) and (scope.space.low < 0).any():
-            raise InputError("geometric needs genes that cannot be negative; arithmetic, blend and sbx do not")
+            raise InputError(
+                "geometric needs genes, and logarithms of log-scale ones, that cannot be negative; arithmetic, blend "
+                "and sbx do not"
+            )
 
     def combine(self, brood: Brood, matings: Matings, children: Array) -> None:
         _geometric(*matings[:2], np.array(self.weights or [1 / self.parents] * self.parents), children)

@@ -1,8 +1,9 @@
 """Evaluation: from genomes to values, on this rank or on others."""
 
-from mpiga.evaluation.dispatch import Dispatcher, serve
+from mpiga.evaluation.crew import Crew, serve
+from mpiga.evaluation.dispatch import Dispatcher
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.journal import Journal
 from mpiga.evaluation.objective import Objective
 
-__all__ = ["Dispatcher", "Evaluator", "Journal", "Objective", "serve"]
+__all__ = ["Crew", "Dispatcher", "Evaluator", "Journal", "Objective", "serve"]

@@ -1,4 +1,4 @@
-"""Master and workers: candidates go to whichever rank is free, in chunks sized from their measured cost."""
+"""Sharing out a step: candidates go to whichever rank is free, in chunks sized from their measured cost."""
 
 import math
 from collections import deque
@@ -7,15 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from mpiga.arrays import Array
+from mpiga.evaluation.cache import Cache
+from mpiga.evaluation.crew import Chunk, Crew, timed
 from mpiga.evaluation.evaluator import Evaluator
+from mpiga.evaluation.failures import FailureWatch
 from mpiga.evaluation.journal import Journal
-from mpiga.jit import clock, warm_up
-from mpiga.parallel.comm import Comm, Tag, Transfer
 from mpiga.population import Batch, Population
 
 # Sharing pays when a step outlasts the waking of a worker, and a candidate costs more to evaluate than to send.
-_WAKE_SECONDS = 1e-3
-_SECONDS_PER_BYTE = 1e-9
+_WAKE_SECONDS, _MESSAGE_SECONDS, _SECONDS_PER_BYTE = 1e-3, 50e-6, 1e-9
 _SHORTEST_CHUNK, _LONGEST_CHUNK = 150e-6, 50e-3  # seconds
 _CHUNK_BYTES, _ROUND_BYTES = 2**22, 2**25
 
@@ -23,64 +23,82 @@ _CHUNK_BYTES, _ROUND_BYTES = 2**22, 2**25
 class Dispatcher:
     """Gives batches their values, and notes them in the journal. With no workers, it evaluates them here."""
 
-    def __init__(self, evaluator: Evaluator, comm: Comm, workers: range) -> None:
-        self._evaluator, self._comm, self._workers = evaluator, comm, workers
-        self._row_bytes = evaluator.inputs.row_bytes
+    def __init__(self, evaluator: Evaluator, crew: Crew, watch: FailureWatch, cache: Cache | None) -> None:
+        self.evaluator, self.crew, self.watch, self.cache = evaluator, crew, watch, cache
+        self._row_bytes, self._has_workers = evaluator.inputs.row_bytes, bool(crew.workers)
         # Seconds for a candidate. Until it is measured, it is taken to be high.
         self._recent_costs = deque([math.inf], maxlen=2)
         self._step_size = 1
         self.journal = Journal(evaluator.outputs)
 
-    def evaluate(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def evaluate(self, step: int, batches: Iterator[Batch]) -> Iterator[Batch]:
         count = 0
         for batch in batches:
-            if self._workers and self._pays_to_share():
-                for done in self._share(batch, batches):
+            batch.candidates.slot = batch.slots
+            if self.cache or (self._has_workers and self._pays_to_share()):
+                for done in self._evaluate_many(step, batch, batches):
                     count += len(done.slots)
                     yield done
             else:
-                self._evaluate_here(batch)
+                self._record(batch, self._evaluate_here(step, batch.candidates, len(batch.slots)))
                 count += len(batch.slots)
                 yield batch
         self._step_size = count or self._step_size
 
-    def dismiss(self) -> None:
-        nothing = np.empty(0, np.uint64)
-        self._comm.finish([self._comm.send(nothing, worker, Tag.WORK) for worker in self._workers])
+    def outputs_of(self, step: int, inputs: Population) -> Population:
+        if self._has_workers and self._pays_to_share():
+            work = _Round(self, step, inputs, min(self._recent_costs))
+            outputs = work.run()
+            self._recent_costs.append(work.cost)
+            return outputs
+        return self._evaluate_here(step, inputs, len(inputs))
 
     def _pays_to_share(self) -> bool:
         cost = min(self._recent_costs)  # one slow measurement may be a hiccup
-        return cost > self._row_bytes * _SECONDS_PER_BYTE and cost * self._step_size > _WAKE_SECONDS
+        sending = self._row_bytes * _SECONDS_PER_BYTE + _MESSAGE_SECONDS * self.evaluator.is_fallible
+        return (cost > sending and cost * self._step_size > _WAKE_SECONDS) or not self.crew.is_master_sound
 
-    def _evaluate_here(self, batch: Batch) -> None:
-        evaluator = self._evaluator
-        outputs = evaluator.blank(len(batch.slots))
+    def _evaluate_here(self, step: int, inputs: Population, count: int) -> Population:
+        evaluator = self.evaluator
+        outputs = evaluator.blank(count)
         try:
-            if self._workers:
-                self._recent_costs.append(_timed(evaluator, batch.candidates, outputs) / len(batch.slots))
-            else:
-                evaluator.fill(batch.candidates, outputs)
+            if not self._has_workers:
+                evaluator.fill(step, inputs, outputs)
+                return outputs
+            seconds = timed(evaluator, step, inputs, outputs)
+            if evaluator.evaluated:
+                self._recent_costs.append(seconds / evaluator.evaluated)
+            for row in range(count if evaluator.is_fallible else 0):
+                self.watch.see(evaluator.causes.get(row))
         except BaseException:
-            rows = evaluator.worth_keeping(outputs)
-            self.journal.add(batch.slots[rows], outputs.take(rows))
+            self.rescue(inputs, outputs, evaluator.worth_keeping(outputs))
             raise
-        self._record(batch, outputs)
+        return outputs
+
+    def rescue(self, inputs: Population, outputs: Population, rows: Array) -> None:
+        """Keeps what is done of a step that is ending in an error. Its failures may have the same cause."""
+        if self.evaluator.is_fallible:
+            rows = rows[~np.isnan(outputs.values[rows]).any(axis=1)]
+        self.journal.add(inputs.slot[rows], outputs.take(rows))
 
     def _record(self, batch: Batch, outputs: Population) -> None:
         self.journal.add(batch.slots, outputs)
         vars(batch.candidates).update(vars(outputs))
 
-    def _share(self, first: Batch, others: Iterator[Batch]) -> list[Batch]:
-        """Shares many batches at once, since ranks stand idle as each round ends."""
+    def _evaluate_many(self, step: int, first: Batch, others: Iterator[Batch]) -> list[Batch]:
+        """Many batches at once, since ranks stand idle as each round ends."""
         batches, count = [first], len(first)
-        enough = max(_ROUND_BYTES // self._row_bytes, 4 * (len(self._workers) + 1))
+        enough = max(_ROUND_BYTES // self._row_bytes, 4 * (len(self.crew.workers) + 1))
         while count < enough and (batch := next(others, None)):
+            batch.candidates.slot = batch.slots
             batches.append(batch)
             count += len(batch)
-        inputs = Population.join([batch.candidates.only(self._evaluator.inputs.columns) for batch in batches])
-        work = _Round(self._evaluator, self._comm, self._workers, inputs, min(self._recent_costs))
-        outputs = work.run()
-        self._recent_costs.append(work.cost)
+        inputs = Population.join([batch.candidates.only(self.evaluator.inputs.columns) for batch in batches])
+        if self.cache:
+            outputs = self.evaluator.blank(count)
+            self.cache.fill(inputs.genes, outputs.values, lambda rows: self.outputs_of(step, inputs.take(rows)).values)
+        else:
+            outputs = self.outputs_of(step, inputs)
         for batch in batches:
             self._record(batch, outputs[: len(batch)])
             outputs = outputs[len(batch) :]
@@ -88,98 +106,59 @@ class Dispatcher:
 
 
 class _Round:
-    """The evaluation of one set of candidates by a master and its workers.
+    """The evaluation of one set of candidates by a master and its workers."""
 
-    A message to a worker begins with its count of candidates, and a reply with the seconds that they took.
-    """
-
-    def __init__(self, evaluator: Evaluator, comm: Comm, workers: range, inputs: Population, cost: float) -> None:
-        self._evaluator, self._comm, self._workers, self._inputs = evaluator, comm, workers, inputs
-        self._size, self._largest_chunk = len(inputs), _CHUNK_BYTES // inputs.row_bytes
-        self._outputs = evaluator.blank(self._size)
-        self._handed_out = self._finished = 0
-        self._seconds, self.cost = 0.0, cost
-        self._chunks: dict[int, deque[tuple[slice, Transfer]]] = {worker: deque() for worker in workers}
-        # While the master evaluates it cannot hand out work, so it joins in only if that saves a tenth.
-        alone, together = (math.ceil(self._size / ranks) for ranks in (len(workers), len(workers) + 1))
-        self._master_works = together < 0.9 * alone or self._size == 1
-        self._ranks = len(workers) + self._master_works
+    def __init__(self, dispatcher: Dispatcher, step: int, inputs: Population, cost: float) -> None:
+        self._dispatcher, self._evaluator, self._step, self._inputs = dispatcher, dispatcher.evaluator, step, inputs
+        self._size, workers = len(inputs), len(dispatcher.crew.workers)
+        self._largest = 1 if self._evaluator.is_fallible else _CHUNK_BYTES // inputs.row_bytes
+        self._handed_out = self._evaluated = 0
+        self._seconds, self.cost, self._is_first = 0.0, cost, cost == math.inf
+        self._master_works = master_should_work(self._size, workers)
+        self._ranks = workers + self._master_works
 
     def run(self) -> Population:
-        for _ in range(2 * (self._size > 1)):
-            for worker in self._workers:
-                self._feed(worker)
-        while self._finished < self._size:
-            if self._master_works and self._waiting:
-                self._work()
-                while reply := self._comm.poll(np.uint64, Tag.VALUES):
-                    self._accept(*reply)
-            else:
-                self._accept(*self._comm.await_message(np.uint64, Tag.VALUES))
-        return self._outputs
+        dispatcher, outputs, done = self._dispatcher, self._evaluator.blank(self._size), np.zeros(self._size + 1, bool)
+        causes, seen = dict[int, str | None](), 0
+        try:
+            while chunk := dispatcher.crew.next_done(self._supply, master_works=self._master_works):
+                assert chunk.outputs is not None
+                outputs[chunk.label], done[chunk.label], causes[chunk.label.start] = chunk.outputs, True, chunk.cause
+                if chunk.evaluated:
+                    self._seconds, self._evaluated = (
+                        self._seconds + chunk.seconds,
+                        self._evaluated + int(chunk.evaluated),
+                    )
+                    self.cost = max(self._seconds / self._evaluated, 1e-12)
+                while self._evaluator.is_fallible and done[seen]:
+                    dispatcher.watch.see(causes[seen])
+                    seen += 1
+        except BaseException:
+            dispatcher.rescue(self._inputs, outputs, np.flatnonzero(done))
+            raise
+        return outputs
 
-    @property
-    def _waiting(self) -> int:
-        return self._size - self._handed_out
-
-    def _next_chunk(self, share: float = 1.0) -> slice:
+    def _supply(self, for_master: bool, in_reserve: bool) -> Chunk | None:
         """Chunks shrink as the work runs out, so that all ranks finish together."""
+        waiting, start = self._size - self._handed_out, self._handed_out
+        if not waiting or (in_reserve and not self._wants_reserve(waiting)):
+            return None
         size = math.ceil(self._size / self._ranks)
         if not self._evaluator.is_batch:
-            guided = min(self._waiting / (2 * self._ranks), _LONGEST_CHUNK / self.cost) * share
+            # The master takes less, to be back before a worker runs dry. Early answers may be the quick ones.
+            guided = min(waiting / (2 * self._ranks), _LONGEST_CHUNK / self.cost) / (1 + for_master)
             size = min(size, int(max(guided, _SHORTEST_CHUNK / self.cost)))
-        size = max(1, min(size, self._waiting, self._largest_chunk))
-        self._handed_out += size
-        return slice(self._handed_out - size, self._handed_out)
+            size = min(size, 1 + self._evaluated // self._ranks) if self._is_first else size
+        self._handed_out += max(1, min(size, waiting, self._largest))
+        rows = slice(start, self._handed_out)
+        return Chunk(self._step, self._inputs[rows], rows)
 
-    def _feed(self, worker: int) -> None:
-        """A busy worker gets a chunk in reserve if the master may be busy too, or slow to reach, when it is done."""
-        chunks = self._chunks[worker]
-        if not self._waiting or len(chunks) == 2:
-            return
-        if chunks:
-            useful = self._master_works or self.cost < _LONGEST_CHUNK
-            if not useful or self._evaluator.is_batch or self._waiting < self._ranks:
-                return
-        chunk = self._next_chunk()
-        parcel, words = self._inputs.parcel(chunk.stop - chunk.start, header=1)
-        parcel[:], words[0] = self._inputs[chunk], chunk.stop - chunk.start
-        chunks.append((chunk, self._comm.send(words, worker, Tag.WORK)))
-
-    def _work(self) -> None:
-        chunk = self._next_chunk(share=0.5)  # to be back before a worker runs dry
-        self._count(chunk, _timed(self._evaluator, self._inputs[chunk], self._outputs[chunk]))
-
-    def _accept(self, worker: int, reply: Array) -> None:
-        chunk, transfer = self._chunks[worker].popleft()
-        self._comm.finish([transfer])
-        self._count(chunk, float(reply[:1].view(np.float64)[0]))
-        self._feed(worker)
-        self._outputs[chunk] = self._outputs.parcel(chunk.stop - chunk.start, reply, header=1)[0]
-
-    def _count(self, chunk: slice, seconds: float) -> None:
-        self._finished += chunk.stop - chunk.start
-        self._seconds += seconds
-        self.cost = max(self._seconds / self._finished, 1e-12)
+    def _wants_reserve(self, waiting: int) -> bool:
+        """A busy worker gets another chunk if the master may be busy too, or slow to reach, when it is done."""
+        is_useful = self._master_works or self.cost < _LONGEST_CHUNK
+        return is_useful and not self._evaluator.is_batch and waiting >= self._ranks
 
 
-def serve(evaluator: Evaluator, comm: Comm, master: int) -> None:
-    """Evaluate chunks until an empty message comes."""
-    if evaluator.is_batch:  # it is likely compiled: start numba while the master does, and not in its time
-        warm_up()
-    replies: list[Transfer] = []
-    while len(message := comm.await_message(np.uint64, Tag.WORK, master)[1]):
-        count = int(message[0])
-        (inputs, _), (outputs, reply) = (
-            evaluator.inputs.parcel(count, message, 1),
-            evaluator.outputs.parcel(count, header=1),
-        )
-        reply[:1].view(np.float64)[0] = _timed(evaluator, inputs, outputs)
-        replies = [comm.send(reply, master, Tag.VALUES), *(sent for sent in replies if not comm.done([sent]))]
-    comm.finish(replies)
-
-
-def _timed(evaluator: Evaluator, inputs: Population, outputs: Population) -> float:
-    start = clock()
-    evaluator.fill(inputs, outputs)
-    return clock() - start
+def master_should_work(candidates: int, workers: int) -> bool:
+    """While it evaluates it cannot hand out work, so it joins in only if that saves a tenth of the time."""
+    return not workers or math.ceil(candidates / (workers + 1)) < 0.9 * math.ceil(candidates / workers)

@@ -1,4 +1,5 @@
 from abc import ABC, abstractmethod
+from pathlib import Path
 
 from mpiga.arrays import Array
 from mpiga.population import Population
@@ -7,15 +8,27 @@ from mpiga.population import Population
 class Evaluator(ABC):
     """Turns some columns of candidates into others, on whichever rank it is."""
 
-    inputs: Population  # with no rows
+    inputs: Population  # with no rows; `slot` is one of its columns
     outputs: Population
     is_batch = False  # a call may cost the same for one candidate as for many
+    is_fallible = False  # a failure is an outcome, which a master may want to check on another rank
+    # After `fill`: why rows have failed, and how many others were really evaluated.
+    causes: dict[int, str]
+    evaluated: int
 
     def blank(self, count: int) -> Population:
         return self.outputs.blank(count)
 
     @abstractmethod
-    def fill(self, inputs: Population, outputs: Population) -> None: ...
+    def prepare(self) -> None:
+        """What is done once, before the first evaluation."""
+
+    @abstractmethod
+    def keep_in(self, run_folder: Path) -> None:
+        """For a run that gets its folder late."""
+
+    @abstractmethod
+    def fill(self, step: int, inputs: Population, outputs: Population) -> None: ...
 
     @abstractmethod
     def worth_keeping(self, outputs: Population) -> Array:

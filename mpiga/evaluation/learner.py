@@ -6,6 +6,7 @@ from the start, with its trace standing in for the objective.
 
 import contextlib
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from mpiga.arrays import Array
 from mpiga.crossover import HillClimbing
 from mpiga.crossover.climbing import or_plain
+from mpiga.evaluation.cache import Cache
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.objective import Objective
 from mpiga.local_search import LocalSearch
@@ -52,7 +54,7 @@ class Lessons:
         self.inputs = Population(
             genes=space.blank(0), key=np.empty(0, np.uint64), method=nothing, limit=nothing, generation=nothing
         )
-        vars(self.inputs).update(replay=trace, replayed=nothing)
+        vars(self.inputs).update(replay=trace, replayed=nothing, slot=nothing)
         if climbs.any():
             vars(self.inputs).update(mates=np.empty((0, 2 * space.width), space.dtype), mate_costs=np.empty((0, 2)))
         self.row_bytes = self._any * trace.shape[1] * 8
@@ -85,12 +87,37 @@ class _Spent(BaseException):
 
 class Learner(Evaluator):
     def __init__(
-        self, lessons: Lessons, objective: Objective, ranking: Ranking, repair: Callable[[Array, Array], None] | None
+        self,
+        lessons: Lessons,
+        objective: Objective,
+        ranking: Ranking,
+        repair: Callable[[Array, Array], None] | None,
+        cache: Cache | None,
     ) -> None:
         self._lessons, self._objective, self._ranking, self._repair = lessons, objective, ranking, repair
         self.inputs, self.outputs, self._generators = lessons.inputs, lessons.outputs, Generators()
+        self._cache, self.causes, self.evaluated, self._step = cache, {}, 0, 0
 
-    def fill(self, inputs: Population, outputs: Population) -> None:
+    def prepare(self) -> None:
+        self._objective.prepare()
+
+    def keep_in(self, run_folder: Path) -> None:
+        self._objective.keep_in(run_folder)
+
+    def _evaluate(self, slots: Array, turn: int, genes: Array, values: Array) -> None:
+        def fresh(rows: Array) -> Array:
+            found = np.empty((len(rows), values.shape[1]))
+            self._objective.evaluate(self._step, slots[rows], turn, genes[rows], found)
+            return found
+
+        if self._cache:
+            self._cache.fill(genes, values, fresh)
+        else:
+            self._objective.evaluate(self._step, slots, turn, genes, values)
+        self.evaluated = self._count if self._objective.evaluated else self.evaluated
+
+    def fill(self, step: int, inputs: Population, outputs: Population) -> None:
+        self._step, self._count, self.evaluated = step, len(inputs), 0
         given, made = inputs.columns, outputs.columns
         made["learned"][:], made["trace"][:], made["spent"][:] = inputs.genes, given["replay"], given["replayed"]
         made["finished"][:], outputs.values[:] = 0, np.nan
@@ -98,10 +125,10 @@ class Learner(Evaluator):
         values, done = np.empty((len(plain), self._ranking.width)), plain[:0]
         try:
             if len(plain):
-                self._objective.evaluate(inputs.genes[plain], values)
+                self._evaluate(inputs.slot[plain], 0, inputs.genes[plain], values)
             done = plain
         except BaseException:
-            done = plain[self._objective.worth_keeping(outputs)]
+            done = plain[:0] if self._cache else plain[self._objective.worth_keeping(outputs)]
             raise
         finally:
             outputs.values[done] = made["trace"][done, : values.shape[1]] = values[: len(done)]
@@ -129,7 +156,7 @@ class Learner(Evaluator):
             genes, values = np.array(genome, ndmin=2), trace[used]
             (self._repair or space.repair)(genes, given["key"])
             if used >= replayed:
-                self._objective.evaluate(genes, values)
+                self._evaluate(candidate.slot, used, genes, values)
             used += 1
             merit = ranking.cost(values, strict=True)[0]
             if not merit >= least:

@@ -3,27 +3,23 @@
 import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mpiga.arrays import Array
 from mpiga.errors import InputError
+from mpiga.evaluation.calls import BatchMode, Calls, blame
 from mpiga.evaluation.evaluator import Evaluator
-from mpiga.evaluation.returned import as_numbers, store_batch, store_one, violation
+from mpiga.evaluation.returned import as_numbers, violation
 from mpiga.functions import Function
 from mpiga.operators import copied, repacked
 from mpiga.population import Population
+from mpiga.ranking import Ranking
 from mpiga.spaces import BinaryCoded, Space
 
-BatchMode = bool | Literal["packed"]
-
 _BATCH_MODES = (True, False, "packed")
-_PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64})
-_PLAIN_GENES = 2**15  # decoded at a time, so that they are still in the cache when the function reads them
-_BATCH_GENES = 2**24
-_abridged = reprlib.Repr()
-_abridged.maxlist = _abridged.maxdict = 100
 
 
 @dataclass(frozen=True)
@@ -45,100 +41,96 @@ class Returns:
             values[:, -1] += violation(returned[:, self.objectives :])
 
 
+def batch_mode(function: Any, batch: BatchMode, space: Space) -> BatchMode:
+    """How the objective is called. Its own `batch` attribute comes first."""
+    if not (callable(function) or hasattr(function, "file_fingerprints")):
+        raise InputError(f"the objective should be a function or a Command (got {reprlib.repr(function)})")
+    if batch not in _BATCH_MODES:
+        raise InputError(f"batch should be True, False or 'packed' (got {batch!r})")
+    own = getattr(function, "batch", None)
+    mode: BatchMode = own if own is not None and own in _BATCH_MODES else batch
+    if mode == "packed" and space.kind not in ("bits", "tagged_bits"):
+        raise InputError(f"an objective on packed words needs a bits space, not {space.kind}")
+    return mode
+
+
 class Objective(Evaluator):
+    """From what the calls return to a candidate's values: the mean of its repeats, and its constraints."""
+
     def __init__(
         self,
-        function: Callable[..., Any],
+        calls: Calls,
         space: Space,
-        batch: BatchMode,
-        args: tuple[Any, ...] = (),
-        returns: Returns = Returns(),
-        constraints: Sequence[Function] = (),
+        returns: Returns,
+        ranking: Ranking,
+        constraints: Sequence[Function],
+        constraints_take_batch: bool,
+        repeats: int,
     ) -> None:
-        if not callable(function):
-            raise InputError(f"the objective should be a function (got {reprlib.repr(function)})")
-        if batch not in _BATCH_MODES:
-            raise InputError(f"batch should be True, False or 'packed' (got {batch!r})")
-        own = getattr(function, "batch", None)
-        self._mode = own if own in _BATCH_MODES else batch
-        if self._mode == "packed" and space.kind not in ("bits", "tagged_bits"):
-            raise InputError(f"an objective on packed words needs a bits space, not {space.kind}")
-        self._function: Callable[[Any], Any] = (lambda x: function(x, *args)) if args else function
-        self.space, self.is_batch, self._returns = space, bool(self._mode), returns
-        self._constraints, self._constraints_take_batch = constraints, bool(batch)
-        self._width = returns.objectives + bool(constraints or returns.constraints)
-        self._is_direct = self._width == returns.objectives and space.meaningless(space.blank(0)) is None
-        self.inputs, self.outputs = Population(genes=space.blank(0)), Population(values=np.empty((0, self._width)))
-        self._rows = max(1, (_BATCH_GENES if self._mode else _PLAIN_GENES) // space.size)
-        self._finished = 0
+        self._calls, self.space, self._returns, self._ranking, self._repeats = calls, space, returns, ranking, repeats
+        self._constraints, self._constraints_take_batch, self._width = (
+            constraints,
+            constraints_take_batch,
+            ranking.width,
+        )
+        self.is_batch, self.is_fallible, calls.merit = calls.is_batch, calls.is_fallible, self._merit
+        self._is_direct = not ranking.constrained and repeats == 1 and space.meaningless(space.blank(0)) is None
+        self.inputs = Population(genes=space.blank(0), slot=np.empty(0, np.int64))
+        self.outputs, self.causes, self.evaluated = self.blank(0), {}, 0
+        self._finished: int | None = 0
 
     def blank(self, count: int) -> Population:
         return Population(values=np.empty((count, self._width)))
 
-    def fill(self, inputs: Population, outputs: Population) -> None:
-        self.evaluate(inputs.genes, outputs.values)
+    def prepare(self) -> None:
+        self._calls.caller.prepare()
+
+    def keep_in(self, run_folder: Path) -> None:
+        self._calls.ledger.move_to(run_folder)
+        self._calls.keepsakes.folder = run_folder
+
+    def fill(self, step: int, inputs: Population, outputs: Population) -> None:
+        self.evaluate(step, inputs.slot, 0, inputs.genes, outputs.values)
 
     def worth_keeping(self, outputs: Population) -> Array:
-        return np.arange(self._finished)
+        return np.arange(self._calls.finished if self._finished is None else self._finished)
 
-    def evaluate(self, genes: Array, values: Array) -> None:
+    def evaluate(self, step: int, slots: Array, turn: int, genes: Array, values: Array) -> None:
         """Fill in a row of `values` for each genome."""
-        self._finished = 0
+        calls = self._calls
         if self._is_direct:
-            self._call(genes, values)
+            self._finished = None
+            calls.make(step, slots, turn, genes, values)
+            self.causes, self.evaluated = calls.causes, calls.evaluated
             return
-        spare = self.space.meaningless(genes)
+        spare, self.causes, self.evaluated, done = self.space.meaningless(genes), {}, 0, 0
         rows = np.arange(len(genes)) if spare is None else np.flatnonzero(~spare)
-        returned, found = np.empty((len(rows), self._returns.width)), np.zeros((len(rows), self._width))
+        returned = np.zeros((self._repeats, len(rows), self._returns.width))
+        found = np.zeros((len(rows), self._width))
         try:
             if len(rows):
-                for constraint in self._constraints:  # first, as they are likely cheaper and may be what fails
-                    found[:, -1] += self._violation(constraint, genes[rows])
-                self._call(genes[rows], returned)
+                found[:, -1] += self._violations(genes[rows])  # first, as they are likely cheaper and may be what fails
+                for repeat in range(self._repeats):
+                    try:
+                        calls.make(step, slots[rows], turn * self._repeats + repeat, genes[rows], returned[repeat])
+                    finally:
+                        done = calls.finished * (repeat + 1 == self._repeats)
+                    self.causes |= {int(rows[row]): cause for row, cause in calls.causes.items()}
+                    self.evaluated = max(self.evaluated, calls.evaluated)
         finally:
-            done = self._finished
-            self._returns.condense(returned[:done], found[:done])
+            # Summed in order, so that the mean does not depend on the size of the batch.
+            self._returns.condense(returned.cumsum(axis=0)[-1, :done] / self._repeats, found[:done])
             values[:], values[rows[:done]] = np.nan, found[:done]
             self._finished = rows[done] if done < len(rows) else len(genes)
 
-    def _call(self, genes: Array, values: Array) -> None:
-        call = self._call_once if self.is_batch else self._call_for_each
-        if len(genes) <= self._rows:
-            call(genes, values)
-            return
-        for start in range(0, len(genes), self._rows):
-            call(genes[start : start + self._rows], values[start : start + self._rows])
+    def _merit(self, genes: Array, returned: Array) -> float:
+        values = np.zeros((1, self._width))
+        values[:, -1] += self._violations(genes)
+        self._returns.condense(returned, values)
+        return float(self._ranking.cost(values, strict=True)[0])
 
-    def _call_for_each(self, genes: Array, values: Array) -> None:
-        function, column, row = self._function, values[:, 0], 0
-        plain = _PLAIN_NUMBERS if values.shape[1] == 1 else ()
-        try:
-            for x in self.space.decode(genes, batch=False):
-                value = function(x)
-                if type(value) in plain:
-                    column[row] = value
-                else:
-                    store_one(value, values[row], self._returns.names)
-                row += 1
-        except Exception as error:
-            self._blame(error, genes[row : row + 1])
-            raise
-        finally:
-            self._finished += row
-
-    def _call_once(self, genes: Array, values: Array) -> None:
-        if self._mode == "packed":
-            points = self.space.packed(genes)  # type: ignore[attr-defined]
-            points.setflags(write=False)
-        else:
-            points = self.space.decode(genes, batch=True)
-        try:
-            returned = self._function(points)
-        except Exception as error:
-            self._blame(error, genes)
-            raise
-        store_batch(returned, values, self._returns.names)
-        self._finished += len(genes)
+    def _violations(self, genes: Array) -> Array | int:
+        return sum(self._violation(constraint, genes) for constraint in self._constraints)
 
     def _violation(self, constraint: Function, genes: Array) -> Array:
         who, totals = f"the constraint {constraint.name}", list[float]()
@@ -149,19 +141,11 @@ class Objective(Evaluator):
                 return np.array(totals)
             numbers = as_numbers(constraint.call(self.space.decode(genes, batch=True)), who)
         except Exception as error:
-            self._blame(error, genes if self._constraints_take_batch else genes[len(totals) :][:1])
+            blame(error, self.space, genes if self._constraints_take_batch else genes[len(totals) :][:1])
             raise
         if numbers.ndim not in (1, 2) or len(numbers) != len(genes):
             raise InputError(f"{who} should return a row for each of {len(genes)} candidates, not {numbers.shape}")
         return violation(numbers.reshape(len(genes), -1))
-
-    def _blame(self, error: Exception, genes: Array) -> None:
-        points = self.space.decode(genes[:3], batch=False)
-        shown = _abridged.repr(points if isinstance(points, list) else points.tolist())
-        if len(genes) == 1:
-            error.add_note(f"while evaluating x = {shown[1:-1]}")
-        elif not isinstance(error, InputError):
-            error.add_note(f"while evaluating a batch of {len(genes)}: X = {shown[:-1]}, ...]")
 
 
 def repairer(function: Function, space: Space, batch: BatchMode) -> Callable[[Array, Array], None]:

@@ -9,13 +9,13 @@ from mpiga.errors import InputError, unknown
 from mpiga.files import read_text
 from mpiga.functions import relative_to
 from mpiga.job.overrides import apply_override
-from mpiga.job.problem import INSTANCE_SUFFIXES, Problem
+from mpiga.job.problem import INSTANCE_SUFFIXES, PLAN_KEYS, Problem
 from mpiga.problems import TSP
-from mpiga.run.plan import Aim, Plan, Task
+from mpiga.run.plan import Plan, Task
 from mpiga.settings import SettingError, lower_keys
 
 _LARGEST_FILE = 2**26
-_KEYS = ("problem", "x0", *(name for name in Plan.model_fields if name not in Aim.model_fields))
+_KEYS = ("problem", "x0", *(name for name in Plan.model_fields if name not in PLAN_KEYS))
 _START_TOUR_EFFORT = 2 * 10**8  # distances looked at: a second or so
 
 
@@ -51,7 +51,7 @@ def _task(tables: dict[str, Any], folder: Path, *, start_well: bool) -> Task:
         if not isinstance(tables.setdefault(key, {}), dict):
             raise SettingError(f"should be a table, [{key}]", (key,))
     try:
-        problem = Problem(**tables.pop("problem"))
+        problem = Problem.of(tables.pop("problem"))
     except SettingError as error:
         raise SettingError(error.problem, ("problem", *error.keys)) from None
     loaded, x0 = problem.load(folder), tables.pop("x0", None)

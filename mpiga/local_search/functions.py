@@ -1,11 +1,11 @@
 """Local search by other people's code, which sees points and a function."""
 
 import importlib.util
-from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
+from mpiga.arrays import Array
 from mpiga.errors import InputError
 from mpiga.local_search.base import LocalSearch, Start
 from mpiga.operators import Scope, repacked
@@ -40,9 +40,9 @@ class SciPy(LocalSearch):
 
 
 class Custom(LocalSearch):
-    """`function(x, f, rng)` searches from `x`. Each call `f(point)` is an evaluation, and returns a cost to lower.
+    """`function(x, f, rng)` searches from `x`, which has been evaluated. `f(point)` returns a cost to lower.
 
-    It may return a point that it has not evaluated.
+    Each call for another point is an evaluation. The function may return one more point.
     """
 
     kind = "custom"
@@ -50,17 +50,17 @@ class Custom(LocalSearch):
     function: UserFunction
 
     def improve(self, start: Start) -> None:
-        space, genes, seen = start.space, start.candidate.genes, set[bytes]()
+        space, genes = start.space, start.candidate.genes
+        first_cost, seen = start.cost(genes[0]), {genes.tobytes()}
 
-        def evaluator(again: bool) -> Callable[[Any], float]:
-            def f(point: Any) -> float:
-                genome = repacked(space, [point], genes, f"the local search {self.function.name}")[0]
-                is_new = (key := genome.tobytes()) not in seen
-                seen.add(key)
-                return start.cost(genome) if again or is_new else np.nan
+        def genome_of(point: Any) -> Array:
+            genome: Array = repacked(space, [point], genes, f"the local search {self.function.name}")[0]
+            return genome
 
-            return f
+        def f(point: Any) -> float:
+            seen.add(key := (genome := genome_of(point)).tobytes())
+            return first_cost if key == genes.tobytes() else start.cost(genome)
 
-        found = self.function.call(space.unpack(genes)[0], evaluator(again=True), start.rng)
-        if found is not None:
-            evaluator(again=False)(found)
+        found = self.function.call(space.unpack(genes)[0], f, start.rng)
+        if found is not None and genome_of(found).tobytes() not in seen:
+            f(found)

@@ -1,7 +1,7 @@
 from abc import abstractmethod
 from typing import ClassVar, Self
 
-from mpiga.algorithms import Algorithm
+from mpiga.algorithms import Algorithm, SteadyState
 from mpiga.errors import InputError
 from mpiga.models.colony import Colony
 from mpiga.models.setup import Setup
@@ -37,10 +37,30 @@ class Model(Choice):
 
 
 class Global(Model):
-    """One population, bred on rank 0 and evaluated by whichever rank is free."""
+    """One population, bred on rank 0 and evaluated by whichever rank is free.
+
+    If `asynchronous`, no rank waits for a generation to end, but the result depends on how long evaluations take.
+    """
 
     kind = "global"
     settles_every = 1
+
+    asynchronous: bool = False
+
+    def resolve(self, algorithms: Algorithms, scope: Scope) -> tuple[Self, Algorithms]:
+        _, (algorithm,) = super().resolve(algorithms, scope)
+        if self.asynchronous:
+            if not isinstance(algorithm, SteadyState) or algorithm.slots > 1:
+                raise InputError(
+                    "an asynchronous run breeds one child at a time: use steady_state or genitor with "
+                    "children = 1, and any crossover but linear"
+                )
+            if algorithm.learning or algorithm.replacement.among_parents:
+                raise InputError(
+                    "an asynchronous child has no local search, and its parents may be gone when it returns; use a "
+                    "replacement such as worst or kill_tournament, or a synchronous model"
+                )
+        return self, algorithms
 
     def tiling(self, population: int, ranks: int) -> Tiling:
         return Tiling((1, population), (1, 1))

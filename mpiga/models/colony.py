@@ -117,6 +117,14 @@ class Colony:
         if step % self.share.steps == 0 and not (was_founding and step):
             self._end_generation(step // self.share.steps)
 
+    def more_founders(self, step: int) -> Population:
+        """Random points beyond the first population."""
+        cells = np.arange(min(self.tile.size, self.share.block))
+        return self._prepared(step, Batch(cells, cells, Population(genes=self._sample(step, cells)))).candidates
+
+    def flush(self) -> None:
+        """Called on all owners when they have met, before a save and at the end: leave no message under way."""
+
     def refresh(self) -> None:
         for search in self._searches:
             search.refresh()

@@ -55,10 +55,13 @@ class Cooperative(Model):
             return np.array_split(np.arange(space.size), self.groups)
         names = list(space.parameters) if isinstance(space, Parameters) else []
         for name in (gene for group in self.groups for gene in group if isinstance(gene, str) and gene not in names):
-            raise InputError(f"groups: {unknown('parameter', name, names)}")
+            raise InputError(
+                f"groups: {unknown('parameter', name, names)}" if names else "groups: number the genes from 0"
+            )
         groups = [[names.index(gene) if isinstance(gene, str) else gene for gene in group] for group in self.groups]
         if not all(groups) or sorted(gene for group in groups for gene in group) != list(range(space.size)):
-            raise InputError(f"groups should hold each of the genes 0 to {space.size - 1} once, and none be empty")
+            every = ", ".join(names) or f"the genes 0 to {space.size - 1}"
+            raise InputError(f"groups should hold each of {every} once, and none be empty")
         return [np.array(group) for group in groups]
 
     def tiling(self, population: int, ranks: int) -> Tiling:

@@ -12,7 +12,7 @@ from mpiga.errors import InputError
 from mpiga.models import topology
 from mpiga.models.base import Algorithms, Model
 from mpiga.models.colony import Colony
-from mpiga.models.migration import Migration, Policy
+from mpiga.models.migration import Landing, Migration, Policy, WaitingRoom
 from mpiga.models.setup import Setup
 from mpiga.operators import Column, Operator, Scope
 from mpiga.parallel.comm import Comm
@@ -27,6 +27,7 @@ class Islands(Operator, Policy, Model):
 
     After every `interval` generations each island, with `probability`, sends `migrants` along its edges of the
     `topology`. The selection `emigrants` picks them, and `replacement` who makes way for those that `accept` lets in.
+    If `asynchronous`, they enter an interval later, so that no island waits for them.
     """
 
     kind = "islands"
@@ -53,6 +54,8 @@ class Islands(Operator, Policy, Model):
                 "migrants have no parents and no past on an island: use a replacement such as worst, random or "
                 'kill_tournament, and emigrants without scaling "window"'
             )
+        if self.asynchronous and (self.move or self.trigger != "interval"):
+            raise InputError("asynchronous migrants are copies, sent at intervals; leave out move and trigger")
         if self.start == "separate" and not len(scope.space.varied):
             raise InputError(f'this {scope.space.kind} space has no axes to divide; use start = "overlapping"')
         return self, tuple(a if a.population == size else a.replace(population=size) for a in algorithms)
@@ -79,6 +82,7 @@ class _Archipelago(Colony):
         self._model = model
         super().__init__(setup, owners)
         self._migration = Migration(model, self.share, owners) if model.count > 1 and model.migrants else None
+        self._waiting = WaitingRoom(model, self.share) if model.asynchronous and self._migration else None
         self.may_renew, state = model.trigger == "convergence", self.share.state
         self._first_state = {name: rows.copy() for name, rows in state.items()}
         if self.may_renew:
@@ -134,15 +138,32 @@ class _Archipelago(Colony):
         share, policy, taken = self.share, self._model.at(generation), np.empty(0, np.int64)
         native_best = extremes.best(share.population.cost, self.tile.lines, int(self.may_renew))
         if self._migration:
-            network, vacated = self._migration.receive(policy, generation)
-            if policy.per_objective:
-                self._cost_on(network.line + self.tile.ys.start, network.arrivals)
-            if "born" in network.arrivals.columns:
-                network.arrivals.columns["born"][:] = generation * share.steps
-            taken = self._migration.admit(policy, generation, network, vacated)
+            if self._waiting:  # those sent last time have had a whole interval to come
+                self.flush()
+            vacated = self._migration.send(policy, generation)
+            landing = self._waiting.landing if self._waiting else self._received()
+            assert landing
+            if "born" in landing.arrivals.columns:
+                landing.arrivals.columns["born"][:] = generation * share.steps
+            taken = self._migration.admit(policy, generation, landing, vacated)
             share.rank_by_pareto(self.tile.lines)
         if self.may_renew:
             self._mark_for_restart(np.append(native_best, taken))
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._waiting.seat(self._received())
+
+    def _received(self) -> Landing | None:
+        landing = self._migration.receive() if self._migration else None
+        if landing and self._model.per_objective:
+            self._cost_on(landing.line + self.tile.ys.start, landing.arrivals)
+        return landing
+
+    def _refilled(self) -> None:
+        if self._waiting:  # their values are as old as the population's were
+            self._waiting.empty()
+        super()._refilled()
 
     def _all_converged(self) -> bool:
         """Whether no island's best has improved since the last check."""

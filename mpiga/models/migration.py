@@ -1,6 +1,6 @@
 """One exchange of migrants: who leaves, along which edges, and who makes way."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter
@@ -33,10 +33,20 @@ class Policy(Settings):
     migrants: Natural = 1
     emigrants: Selection = Field(default=Best(), kw_only=True)
     replacement: Replacement = Field(default=Worst(), kw_only=True)
+    asynchronous: bool = Field(default=False, kw_only=True)
     move: bool = Field(default=False, kw_only=True)
     probability: Rate = Field(default=1.0, kw_only=True)
     accept: AnyCase[Literal["always", "better_than_mean", "boltzmann"]] = Field(default="always", kw_only=True)
     temperature: Step = Field(default=1.0, kw_only=True)
+
+
+class Landing(NamedTuple):
+    """Immigrants at the door."""
+
+    arrivals: Population  # by island, with a blank one after them
+    line: Array  # of each
+    entrants: Array  # the places in that list that each island may fill
+    is_crowded: bool  # more have come than may enter
 
 
 class Network:
@@ -65,37 +75,49 @@ class Network:
             np.arange(places) < counts, counts.cumsum()[:, None] - counts + np.arange(places), len(self.line)
         )
 
+    @property
+    def landing(self) -> Landing:
+        return Landing(self.arrivals, self.line, self.entrants, self.is_crowded)
+
 
 class Migration:
     def __init__(self, policy: Policy, share: Share, owners: Comm) -> None:
         self._share, self._owners, self._pools = share, owners, share.tile.lines
         self._islands = np.arange(share.tile.ys.start, share.tile.ys.stop)
         self._edges = edges(policy.topology, policy.count)
+        self._under_way: tuple[Network, Population] | None = None
         self._fixed = Network(share, owners, *self._edges, policy)
 
-    def receive(self, policy: Policy, generation: int) -> tuple[Network, Array]:
-        """All leave before any arrive, so no one travels two hops at once. Also returns the emigrants' rows."""
+    def send(self, policy: Policy, generation: int) -> Array:
+        """Returns the emigrants' rows. All leave before any arrive, so no one travels two hops at once."""
         share, network = self._share, self._network(policy, generation)
         ballot = Ballot(share.population.cost, self._pools, keys_for(share.seed, EMIGRATION, generation, self._islands))
         rows = policy.emigrants.at(generation).select_distinct(ballot, policy.migrants)
-        network.exchange.finish(share.population.take(rows.ravel()), network.arrivals)
-        return network, rows
+        self._under_way = network, share.population.take(rows.ravel())
+        network.exchange.start(self._under_way[1])
+        return np.where(network.has_sent[:, None], rows, -1) if policy.move else rows
 
-    def admit(self, policy: Policy, generation: int, network: Network, vacated: Array) -> Array:
+    def receive(self) -> Landing | None:
+        """Those that were last sent, unless they have been received."""
+        if not self._under_way:
+            return None
+        (network, emigrants), self._under_way = self._under_way, None
+        network.exchange.finish(emigrants, network.arrivals)
+        return network.landing
+
+    def admit(self, policy: Policy, generation: int, landing: Landing, vacated: Array) -> Array:
         """Returns the rows that immigrants have taken."""
         population, replacement = self._share.population, policy.replacement.at(generation)
         keys = keys_for(self._share.seed, IMMIGRATION, generation, self._islands)
-        cost, entrants = network.arrivals.cost.copy(), network.entrants
+        cost, entrants = landing.arrivals.cost.copy(), landing.entrants
         cost[-1] = np.nan
         if policy.accept != "always":
-            cost[:-1][~self._is_welcome(policy, generation, network.arrivals, network.line)] = np.nan
-        if network.is_crowded or policy.accept != "always" or replacement.accept != "always":
-            entrants = np.append(np.lexsort((cost[:-1], network.line)), len(network.line))[entrants]
-        arena = Arena(population, population.cost, self._pools, keys, network.arrivals, cost)
+            cost[:-1][~self._is_welcome(policy, generation, landing.arrivals, landing.line)] = np.nan
+        if landing.is_crowded or policy.accept != "always" or replacement.accept != "always":
+            entrants = best_entrants(landing, cost)
+        arena = Arena(population, population.cost, self._pools, keys, landing.arrivals, cost)
         places = replacement.places(arena, entrants)
-        if policy.move:
-            places = np.where(network.has_sent[:, None], vacated, places)
-        return replacement.admit(arena, entrants, places)
+        return replacement.admit(arena, entrants, np.where(vacated < 0, places, vacated) if policy.move else places)
 
     def _network(self, policy: Policy, generation: int) -> Network:
         if policy.probability == 1 and policy.topology != "random":
@@ -118,3 +140,34 @@ class Migration:
             advantage -= policy.temperature * np.log(uniforms(keys, int(turn.max(initial=0)) + 1)[line, turn])
         welcome: Array = advantage > 0
         return welcome
+
+
+def best_entrants(landing: Landing, cost: Array) -> Array:
+    entrants: Array = np.append(np.lexsort((cost[:-1], landing.line)), len(landing.line))[landing.entrants]
+    return entrants
+
+
+class WaitingRoom:
+    """Immigrants that enter at the next exchange. They are saved state, with a fixed number of seats on each island."""
+
+    def __init__(self, policy: Policy, share: Share) -> None:
+        most = int(np.bincount(edges(policy.topology, policy.count)[1]).max(initial=3)) * policy.migrants
+        lines, self._seats = len(share.tile.ys), max(policy.migrants, min(most, share.tile.tiling.shape[1] // 2))
+        count = lines * self._seats
+        guests = share.population.blank(count + 1)
+        for name, column in guests.columns.items():
+            column[:] = np.nan if name == "cost" else 0
+            share.state[f"waiting_{name}"] = column[:count].reshape(lines, self._seats, *column.shape[1:])
+        self.landing = Landing(guests, np.arange(count) // self._seats, np.arange(count).reshape(lines, -1), True)
+
+    def seat(self, landing: Landing | None) -> None:
+        if landing:
+            landing.arrivals.cost[-1] = np.nan
+            entrants = best_entrants(landing, landing.arrivals.cost)[:, : self._seats]
+            self.empty()
+            self.landing.arrivals.copy(
+                self.landing.entrants[:, : entrants.shape[1]].ravel(), landing.arrivals, entrants.ravel()
+            )
+
+    def empty(self) -> None:
+        self.landing.arrivals.cost[:] = np.nan

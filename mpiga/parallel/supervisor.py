@@ -27,7 +27,7 @@ def supervise(command: list[str], environment: Mapping[str, str]) -> int:
         nonlocal requests
         requests += number != signal.SIGUSR1
         if requests == 1:
-            notices.warning("saving when the work in hand is done; a second Ctrl-C ends at once, and loses that")
+            notices.warning("saving and stopping; a second Ctrl-C ends at once")
         launcher.send_signal(signal.SIGKILL if requests > 1 else signal.SIGUSR1)  # the one that every launcher forwards
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):

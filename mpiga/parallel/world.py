@@ -23,6 +23,23 @@ _HEARING_SECONDS = 0.3  # for which a failed rank listens for others that have f
 
 
 class World(Comm):
+    @property
+    def whereabouts(self) -> str:
+        return f"on rank {self.rank} of {self.size}"
+
+    @contextlib.contextmanager
+    def in_groups(self, size: int) -> Iterator[tuple[Comm | None, Comm | None, Any]]:
+        """The first ranks of all whole groups, on those ranks; and this rank's group, for us and for the user."""
+        if size == 1:
+            yield self, None, None
+            return
+        undefined, is_spare = load_mpi().UNDEFINED, self.rank >= self.size // size * size
+        leaders = self._comm.Split(undefined if is_spare or self.rank % size else 0)
+        ours, theirs = (self._comm.Split(undefined if is_spare else self.rank // size) for _ in range(2))
+        yield Comm(leaders) if leaders else None, Comm(ours) if ours else None, theirs or None
+        for comm in filter(None, (leaders, ours, theirs)):
+            comm.Free()
+
     def together(self, action: Callable[[], T]) -> T:
         """Run `action` on every rank. If any of them finds bad input, all raise the first such error."""
         if self.size == 1:
@@ -53,7 +70,8 @@ class World(Comm):
         try:
             if not self._speaks_for_all():
                 time.sleep(10)  # the speaker ends the job long before this
-            error.add_note(f"on rank {self.rank} of {self.size}")
+            if not isinstance(error, KeyboardInterrupt):
+                error.add_note(self.whereabouts)
             sys.stdout.flush()
             print(explain(error), end="", file=sys.stderr, flush=True)
             if keep:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from mpiga.arrays import Array
 from mpiga.errors import InputError
-from mpiga.evaluation.objective import BatchMode
+from mpiga.evaluation.calls import BatchMode
 from mpiga.ranking import Goal
 from mpiga.settings import Choice
 

@@ -16,10 +16,13 @@ from mpiga.fingerprints import VOLATILE, fingerprints
 from mpiga.parallel.launch import library_version
 from mpiga.population import Population
 from mpiga.result import FACTS, Result
+from mpiga.run.identity import changes as differences
 from mpiga.run.identity import check_resume, outdate_values
 from mpiga.run.record import Record
 from mpiga.run.stop import Checkpoint
+from mpiga.storage import ledger
 from mpiga.storage.folder import Folder
+from mpiga.storage.keepsakes import Keepsakes
 
 if TYPE_CHECKING:
     from mpiga.storage.format import Stored
@@ -37,6 +40,8 @@ class Checkpoints:
         self.job: dict[str, Any] = {}
         self.living: dict[str, Any] = {}  # the objective and its arguments, by their names in the fingerprints
         self.saved_evaluations = 0
+        self._first_needed: int | None = 0  # the journal's first step that the stored run needs; None if it is void
+        self._is_journal_spent = self._forget_best = False
         self._accepted_changes: list[dict[str, Any]] = []
         self._seen_step, self._due_at = 0, math.inf
 
@@ -51,6 +56,21 @@ class Checkpoints:
     def fingerprints(self) -> dict[str, str]:
         return {key: digest for name, it in self.living.items() for key, digest in fingerprints(name, it).items()}
 
+    def follow_journal(self, old: dict[str, Any], *, accept_change: bool) -> None:
+        """For a run that was killed before its first checkpoint."""
+        assert self.folder
+        if outdate_values(check_resume(old, self.job, self.folder.shown, accept_change)):
+            self._first_needed, self._forget_best = None, True
+
+    def open_journal(self) -> ledger.Entries:
+        """Returns the evaluations that were made after the stored checkpoint."""
+        assert self.folder
+        try:
+            Keepsakes(self.folder.path).tidy(forget_best=self._forget_best)
+            return ledger.begin(self.folder.path, self.job, self._first_needed)
+        except OSError as error:
+            raise InputError(f"cannot use {self.folder.shown} as a run folder: {error.strerror}") from None
+
     def follow(self, stored: "Stored", *, accept_change: bool) -> None:
         """Go on from a stored run, if it is one of this job."""
         facts = stored.facts
@@ -62,7 +82,12 @@ class Checkpoints:
             self._accepted_changes.append({"generation": facts["nit"], "changes": list(changes.values())})
             # The unfinished step will have other candidates. What it has found and spent still counts.
             state["record"], state["pending"] = state.get("reported", state["record"]), {}
+        # The journal may be of a session that has accepted this change already, and was killed before it could save.
+        journaled = ledger.stored_job(stored.path.parent) or old
+        is_void = outdate_values(differences(journaled, self.job))
+        self._first_needed, self._forget_best = None if is_void else int(state["oldest_needed"]), is_void
         if outdate_values(changes):
+            state["finalists"] = {}
             state["record"], state["is_founding"] = Record.from_state(state["record"]).forgetting_best().state(), True
 
     def begin(self, step: int, seconds: float, population_bytes: int) -> None:
@@ -80,6 +105,7 @@ class Checkpoints:
             return False
         self._seen_step, every = step, self.period_in_generations
         if seconds > _WORTH_KEEPING_SECONDS and self.open_folder():
+            self.open_journal()
             return True
         on_time = seconds >= self._due_at or bool(every and generation is not None and generation % every == 0)
         return bool(self.folder) and on_time
@@ -99,6 +125,8 @@ class Checkpoints:
 
     def close(self) -> None:
         if self.folder:
+            Keepsakes(self.folder.path).crown()
+            ledger.tidy(self.folder.path, is_spent=self._is_journal_spent)
             self.folder.release()
 
     def save(self, status: Status, result: Result, state: Tree, size: int, stripes: Iterable[Population]) -> None:
@@ -120,6 +148,7 @@ class Checkpoints:
             "best": {
                 "x": json.dumps(result.summary()["x"]) if isinstance(result.x, dict) else result.x,
                 "fun": result.fun,
+                **({} if result.stderr is None else {"stderr": result.stderr}),
             },
             "history": result.history,
             "improvements": result.improvements,
@@ -130,7 +159,12 @@ class Checkpoints:
             format.write(path, facts, tree, size, (stripe.columns for stripe in stripes))
 
         self.folder.save(write)
-        self.saved_evaluations = result.nfev
+        self.saved_evaluations, self._is_journal_spent = (
+            result.nfev,
+            status == "finished" and not state["has_open_work"],
+        )
+        ledger.prune(self.folder.path, self._first_needed or 0)  # as far as the checkpoint before allows
+        self._first_needed = state["oldest_needed"]
         taken = time.perf_counter() - start
         self._due_at = result.seconds + taken + self._period(max(10.0, 100 * taken))
 

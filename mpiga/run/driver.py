@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiga.arrays import Tree
-from mpiga.errors import RunError
+from mpiga.arrays import Table, Tree
+from mpiga.errors import RunError, Stopped, exit_status
 from mpiga.evaluation.journal import merged
 from mpiga.jit import clock
+from mpiga.models import Islands
 from mpiga.population import Population
 from mpiga.result import Result
 from mpiga.run import memory, report, stripes
 from mpiga.run.checkpoints import Checkpoints, Status
 from mpiga.run.evolution import THINS_FRONT_EVERY
+from mpiga.run.finalists import judge_finalists
 from mpiga.run.plan import Plan
 from mpiga.run.record import News, Record
 from mpiga.run.referee import Referee
@@ -42,6 +44,7 @@ class Verdict(NamedTuple):
     message: str = ""
     save: bool = False
     steps: int = 0  # to take before the next meeting
+    folder: Path | None = None
     budget: int | None = None  # if the one step may cost more than is left
 
 
@@ -62,7 +65,11 @@ class Driver:
         hooks = {"the callback": callback, "the stop rule": plan.stop.rule and plan.stop.rule.call}
         self._hooks = {name: hook for name, hook in hooks.items() if hook}
         self._calls_back = self._owners.broadcast(bool(self._hooks))
-        self._referee = Referee(plan.stop, self._evolution, plan.model.settles_every)
+        is_loose = isinstance(plan.model, Islands) and plan.model.asynchronous  # a meeting would make them wait
+        shortest_span = 2 * getattr(plan.model, "interval", 1) * self._evolution.steps_per_generation if is_loose else 1
+        self._finalists: Table = {}
+        self._folder = self._owners.broadcast(checkpoints.folder.path if checkpoints.folder else ())
+        self._referee = Referee(plan.stop, self._evolution, plan.model.settles_every, shortest_span)
         self._is_large = memory.is_large(plan.space, self._colony.tile.tiling)
         self._record, self._start, self._is_out_of_budget = Record(), clock(), False
         self._called_back_at = 0  # the count of steps at that time
@@ -77,6 +84,8 @@ class Driver:
         self._evolution.resume(int(state["steps"]), self._record)
         # A function that ended the run is asked again, or a finished run would go on.
         self._called_back_at = self._evolution.step - facts["message"].startswith(_BY_USER)
+        self._stepper.resume(state["stepper"])
+        self._finalists = dict(state["finalists"])
         if pending := dict(state["pending"]):
             self._stepper.journal.add(pending.pop("slots"), Population(**pending))
 
@@ -85,18 +94,40 @@ class Driver:
         self._checkpoints.begin(self._evolution.step, self._seconds, population_bytes)
         try:
             while (verdict := self._meet()).status == "running":
+                if verdict.folder and not self._folder:
+                    self._adopt(verdict.folder)
                 if verdict.save:
                     self._save("running", *self._report(""))
                 if verdict.budget is None:
                     self._take_steps(verdict.steps)
                 else:
                     self._is_out_of_budget = not self._stepper.step_within(verdict.budget)
+            if self._plan.is_asynchronous:
+                self._stepper.drain()
+                self._share_news()
             self._stepper.note_journal()
+            if self._plan.noisy and self._plan.finalists and verdict.status == "finished":
+                self._judge_finalists()
         except BaseException as error:
-            if not self._stepper.interrupts.alone:
+            if self._owners.size > 1:  # they are at different steps; the journal has what was costly
                 raise
             return self._salvage(error)
         return self._end(verdict)
+
+    def _adopt(self, folder: Path) -> None:
+        self._folder, dispatcher = folder, self._stepper.dispatcher
+        dispatcher.evaluator.keep_in(folder)
+        dispatcher.crew.announce(folder)
+
+    def _judge_finalists(self) -> None:
+        record, pending = self._report("")[1], self._stepper.journal.table()
+        if self._owners.broadcast(record.has_answer and self._finalists.get("after") != record.evaluations):
+            try:
+                with self._stepper.interrupts:
+                    self._finalists = judge_finalists(self._plan, self._colony, self._stepper.dispatcher, record)
+            finally:  # an error would have added the finalists to it
+                self._stepper.journal.clear()
+                self._stepper.journal.add(pending.columns.pop("slots"), pending)
 
     @property
     def _seconds(self) -> float:
@@ -116,16 +147,18 @@ class Driver:
                 return
 
     def _meet(self) -> Verdict:
-        interrupted, called_off = self._share_news(), self._call_back() if self._calls_back else ""
-        return self._owners.broadcast(self._decide(interrupted, called_off) if self._owners.is_root else None)
+        (interrupted, in_doubt), called_off = self._share_news(), self._call_back() if self._calls_back else ""
+        return self._owners.broadcast(self._decide(interrupted, in_doubt, called_off) if self._owners.is_root else None)
 
-    def _share_news(self) -> bool:
-        """Bring the record up to date. Returns whether any owner has been interrupted."""
-        mine = self._evolution.take_news(), self._stepper.interrupts.pending
-        news, interrupted = self._owners.reduce(mine, lambda a, b: (a[0].absorb(b[0]), a[1] or b[1]))
+    def _share_news(self) -> tuple[bool, bool]:
+        """Bring the record up to date. Returns whether any owner has been interrupted, or doubts its failures."""
+        mine = self._evolution.take_news(), self._stepper.interrupts.pending, self._stepper.dispatcher.watch.is_in_doubt
+        news, interrupted, in_doubt = self._owners.reduce(
+            mine, lambda a, b: (a[0].absorb(b[0]), a[1] or b[1], a[2] or b[2])
+        )
         if self._owners.is_root:
             self._record = self._record.including(news)
-        return interrupted
+        return interrupted, in_doubt
 
     def _call_back(self) -> str:
         """Returns why the user's functions end the run, if they do."""
@@ -138,10 +171,10 @@ class Driver:
         # Only True counts: a callback may end in a call that happens to return a number.
         return next((_BY_USER + name for name, answer in answers.items() if answer is True or answer is np.True_), "")
 
-    def _decide(self, interrupted: bool, called_off: str) -> Verdict:
+    def _decide(self, interrupted: bool, in_doubt: bool, called_off: str) -> Verdict:
         referee, record, checkpoints, evolution = self._referee, self._record, self._checkpoints, self._evolution
         seconds = self._seconds
-        due = checkpoints.is_due(
+        due = not in_doubt and checkpoints.is_due(
             evolution.step, evolution.generation if evolution.is_between_generations else None, seconds
         )
         has_folder, allowance = checkpoints.folder is not None, referee.allowance(record.evaluations)
@@ -163,23 +196,33 @@ class Driver:
             referee.span(seconds, *periods, every_settling=every_settling),
             allowance / self._colony.most_evaluations,
         )
-        return Verdict(save=due, steps=int(min(span, affordable)), budget=int(allowance) if affordable < 1 else None)
+        return Verdict(
+            folder=checkpoints.folder.path if checkpoints.folder else None,
+            save=due,
+            steps=int(min(span, affordable)),
+            budget=int(allowance) if affordable < 1 else None,
+        )
 
     def _report(self, message: str) -> tuple[Result, Record]:
         """On all owners together, after a meeting. Only rank 0's are whole."""
         record = self._record.including(self._owners.reduce(self._evolution.postscript(), News.absorb))
         result = report.report(self._plan, record, self._evolution.generation, message, self._seconds)
         result.output = self._checkpoints.output
+        if self._finalists and self._finalists["after"] == record.evaluations:
+            report.apply_verdict(self._plan, result, self._finalists)
         return result, record
 
     def _save(self, status: Status, result: Result, reported: Record) -> None:
         """On all owners together."""
         owners, colony, steps = self._owners, self._colony, self._evolution.step
+        colony.flush()
         pending = owners.reduce(self._stepper.journal.table(), merged)
         islands = owners.reduce(dict(colony.share.state), lambda a, b: {k: np.concatenate([a[k], b[k]]) for k in a})
         parts = stripes.collect(colony.share, owners) if steps else iter(())
         if owners.is_root and reported.has_answer:
             state = {"steps": steps, "is_founding": colony.is_founding, "islands": islands, "pending": pending.columns}
+            state |= {"stepper": self._stepper.state(), "finalists": self._finalists}
+            state |= {"oldest_needed": self._stepper.oldest_needed, "has_open_work": self._stepper.has_open_work}
             state |= {"record": self._record.state()} | ({"reported": reported.state()} if len(pending) else {})
             self._checkpoints.save(status, result, state, colony.tile.tiling.size, parts)
         for _ in parts:  # the other owners send theirs
@@ -187,6 +230,7 @@ class Driver:
 
     def _end(self, verdict: Verdict) -> tuple[Status, Result]:
         (result, record), share, folder = self._report(verdict.message), self._colony.share, self._checkpoints.folder
+        self._colony.flush()
         share.offspring = share.offspring.blank(0)  # room for the gathered copy
         if self._colony.is_founding or not (self._is_large and verdict.save):
             result._load = report.from_memory(self._colony)
@@ -199,14 +243,15 @@ class Driver:
             error.result = result
             raise
         if not record.has_answer and verdict.status != "stopped" and record.failures:
-            result.message = (
-                f"the objective returned NaN or None for all {result.failures} points of the first population"
-            )
+            cause = self._stepper.dispatcher.watch.first_cause
+            outcome = "failed" if cause else "or a constraint " * bool(self._plan.constraints) + "returned NaN or None"
+            result.message = f"the objective {outcome} for all {result.failures} points of the first population"
+            result.message += f". The first: {cause}" * bool(cause)
             return "failed", result
         return verdict.status, result
 
     def _salvage(self, error: BaseException) -> tuple[Status, Result]:
-        """In a single process: save what is done, and hand it over with the error."""
+        """With a single owner: save what is done, and hand it over with the error."""
         self._share_news()
         try:
             self._stepper.note_journal()
@@ -215,11 +260,15 @@ class Driver:
             self._evolution.ask()
         has_folder = self._checkpoints.folder is not None
         if isinstance(error, KeyboardInterrupt):
-            return self._end(Verdict("stopped", "interrupted", has_folder))
-        message = f"{type(error).__name__}: {error}"
+            outcome = self._end(Verdict("stopped", "interrupted", has_folder))
+            if self._stepper.interrupts.alone:
+                return outcome
+            raise Stopped(outcome[1]) from None  # workers are still evaluating, so the job must be ended
+        message, is_fault = f"{type(error).__name__}: {error}", exit_status(error) == 75
         has_news = self._report(message)[0].nfev > self._checkpoints.saved_evaluations
+        has_news &= not self._stepper.dispatcher.watch.is_in_doubt and exit_status(error) != 2
         try:
-            _, result = self._end(Verdict("failed", message, has_folder and has_news))
+            _, result = self._end(Verdict("stopped" if is_fault else "failed", message, has_folder and has_news))
         except RunError as unsaved:
             result = unsaved.result
             if str(unsaved) != str(error):

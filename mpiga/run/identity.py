@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from mpiga.errors import InputError
+from mpiga.evaluation import handling
 from mpiga.fingerprints import VOLATILE
 
-_FREE = ("stop", "checkpoint", "problem")  # a problem counts by its fingerprints, not by where its files lie
+# A problem counts by its fingerprints, not by where its files lie.
+_FREE = ("stop", "checkpoint", "problem", *handling.FREE)
 # The stored population would mean nothing after a change to these.
 _FIXED = re.compile(
     r"(space|goal|objectives|penalty|seed|layout|algorithm(\.\d+)?\.(kind|population)"
-    r"|model\.(kind|count|shape|groups|per_objective))\b"
+    r"|model\.(kind|count|shape|groups|per_objective|asynchronous))\b"
 )
 # And its values would be wrong after a change to these.
-_VALUES = re.compile(r"fingerprints\.(?!x0$)|constraints|repair")
+_VALUES = re.compile(r"fingerprints\.(?!x0$)|constraints|repair|setup|noisy|repeats")
 
 
 def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") -> dict[str, str]:
@@ -39,7 +41,7 @@ def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") ->
             found |= changes(before, after, f"{key}.")
         elif isinstance(before, list) and isinstance(after, list) and _are_tables(before, after):
             found |= changes(dict(enumerate(before)), dict(enumerate(after)), f"{key}.")
-        elif key.endswith(("function", "constraints", "repair")) and before and after:
+        elif key.endswith(("function", "constraints", "repair", "setup")) and before and after:
             found[key] = f"{key} has changed"
         else:
             found[key] = f"{key} was {reprlib.repr(before)} and is now {reprlib.repr(after)}"

@@ -25,15 +25,20 @@ def is_large(space: Space, tiling: Tiling) -> bool:
     return population_bytes(space, tiling.size) > _LARGE_BYTES
 
 
-def check_room(plan: Plan, tiling: Tiling, comm: Comm) -> None:
-    """On all ranks together. Each owner needs its share, room for the offspring, and their entries in the journal."""
-    space, algorithms, host = plan.space, plan.algorithms, socket.gethostname()
-    rows = tiling.tile(comm.rank).stored_size if comm.rank < tiling.owners else 0
+def needed(plan: Plan, tiling: Tiling, rank: int) -> float:
+    """An owner needs its share, room for the offspring, and their entries in the journal."""
+    space, algorithms = plan.space, plan.algorithms
+    rows = tiling.tile(rank).stored_size if rank < tiling.owners else 0
     offspring = rows * max(algorithm.room / algorithm.population for algorithm in algorithms)
+    if (least := (rows + offspring) * (space.genome_bytes + 16)) > psutil.virtual_memory().total:
+        return least  # even the columns of no one could take too much
     entry = 24 + 2 * Lessons(algorithms, space, plan.ranking, 0).row_bytes
-    need = (rows + offspring) * (space.genome_bytes + 16)
-    if need < psutil.virtual_memory().total:  # or even the columns of no one could take too much
-        need = (rows + offspring) * plan.individual.row_bytes + max(rows, offspring) * entry
+    return (rows + offspring) * plan.individual.row_bytes + max(rows, offspring) * entry
+
+
+def check_room(plan: Plan, tiling: Tiling, comm: Comm, rank: int | None = None) -> None:
+    """On all ranks together. `rank` is this one's among those that evaluate, if that differs."""
+    space, host, need = plan.space, socket.gethostname(), needed(plan, tiling, comm.rank if rank is None else rank)
     need = comm.broadcast(comm.reduce(Counter({host: need}), Counter.__add__))[host]
     if need > (room := psutil.virtual_memory().available):
         raise InputError(

@@ -11,7 +11,9 @@ from pydantic import Field, PositiveFloat, TypeAdapter, field_validator
 from mpiga.algorithms import Algorithm
 from mpiga.arrays import Array
 from mpiga.errors import InputError
-from mpiga.evaluation.objective import BatchMode, Returns, repairer
+from mpiga.evaluation.calls import BatchMode
+from mpiga.evaluation.handling import Handling
+from mpiga.evaluation.objective import Returns, repairer
 from mpiga.functions import Function
 from mpiga.models import Cellular, Colony, Global, Model, Setup
 from mpiga.models.setup import Start, no_one
@@ -82,7 +84,7 @@ def _names(given: Any, letter: str) -> tuple[str, ...]:
     return tuple(f"{letter}{i}" for i in range(TypeAdapter(_Few).validate_python(given)))
 
 
-class Plan(Aim):
+class Plan(Aim, Handling):
     """The settings, which a job file spells in tables of the same names."""
 
     space: Space = Field(kw_only=True)
@@ -120,14 +122,17 @@ class Plan(Aim):
         """The default algorithm depends on the space, the objectives and the constraints."""
         if not isinstance(table, Mapping) or "kind" in lower_keys(table) or isinstance(self.model, Cellular):
             return table
+        if self.is_asynchronous:
+            return {"kind": "steady_state", **table}
         if self.ranking.objectives > 1 and not getattr(self.model, "per_objective", False):
             return {"kind": "nsga2", **table}
-        suits_de = (
-            self.constraints and isinstance(self.space, Continuous) and lower_keys(table).keys() <= {"population"}
-        )
+        is_ordered = isinstance(self.space, Continuous) and not len(getattr(self.space, "choices", ()))
+        suits_de = self.constraints and is_ordered and lower_keys(table).keys() <= {"population"}
         return {"kind": "de", **table} if suits_de else table
 
     def _check(self) -> None:
+        if self.noisy and any(algorithm.learning for algorithm in self.algorithms):
+            raise InputError("a local search would climb the noise of a noisy objective; use repeats instead")
         if self.penalty and not self.constraints:
             raise InputError("a penalty needs constraints")
         if self.stop.target is not None and self.ranking.objectives > 1:
@@ -136,6 +141,10 @@ class Plan(Aim):
             raise InputError(f'this {self.space.kind} space has no axes for a Latin hypercube; use start = "uniform"')
         if self.repair and isinstance(self.space, TaggedBits):
             raise InputError("a repair would lose the order of tagged bits; use constraints, or a bits space")
+
+    @property
+    def is_asynchronous(self) -> bool:
+        return isinstance(self.model, Global) and self.model.asynchronous
 
     @property
     def algorithms(self) -> tuple[Algorithm, ...]:
@@ -183,7 +192,7 @@ class Task:
     """A plan, and the problem that it is for."""
 
     plan: Plan
-    function: Callable[..., Any]
+    function: Any  # or a Command
     batch: BatchMode = False
     args: tuple[Any, ...] = ()
     x0: Any = None

@@ -15,7 +15,8 @@ _LONGEST_SPAN = 200  # steps, in case they suddenly get slower
 class Referee:
     """When the owners meet depends on the clock. So what a meeting decides must not change the search."""
 
-    def __init__(self, stop: Stop, evolution: Evolution, settles_every: int) -> None:
+    def __init__(self, stop: Stop, evolution: Evolution, settles_every: int, shortest_span: int = 1) -> None:
+        self._shortest_span = shortest_span
         self.stop, self._evolution, self._steps = stop, evolution, evolution.steps_per_generation
         self._settling_steps, self._target_at_any_step = settles_every * self._steps, settles_every == 1
         self.watches_best = stop.target is not None or stop.stall is not None
@@ -62,7 +63,8 @@ class Referee:
         if self._evolution.colony.is_founding:
             return 1
         if done > before:
-            period = min(_MEETING_SECONDS, (self.stop.seconds or math.inf) - seconds)
+            relaxed = self._shortest_span * (seconds - then) / (done - before) * 1.001
+            period = min(max(_MEETING_SECONDS, relaxed), (self.stop.seconds or math.inf) - seconds)
             span = min((done - before) * period / max(seconds - then, 1e-9), 4 * (done - before), _LONGEST_SPAN)
         for steps in (
             *(self._steps * period for period in periods if period),

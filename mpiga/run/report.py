@@ -54,6 +54,17 @@ def report(plan: Plan, record: Record, generation: int, message: str, seconds: f
     )
 
 
+def apply_verdict(plan: Plan, result: Result, finalists: Table) -> None:
+    """Puts the finalists' means in place of the luckiest draws."""
+    objectives, values = plan.ranking.objectives, finalists["values"]
+    result.x, result.fun = _points(plan.space, objectives, finalists)
+    result.stderr, result.final_nfev = finalists["errors"][:, :objectives], int(finalists["spent"])
+    result.violation = float(values[:, -1].max(initial=0)) if plan.ranking.constrained else 0.0
+    if objectives == 1:
+        result.x = plan.space.decode(finalists["genes"], batch=False)[0]
+        result.fun, result.stderr = float(values[0, 0]), float(result.stderr[0, 0])
+
+
 def from_memory(colony: Colony) -> Loader:
     """On all owners together. Until it has been founded there is no population."""
     share = colony.share

@@ -9,21 +9,30 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from mpiga.command import Command
 from mpiga.errors import InputError, RunError, Stopped, notices
-from mpiga.evaluation import Dispatcher, Evaluator, Objective, serve
-from mpiga.evaluation.learner import Learner, Lessons
+from mpiga.evaluation import Crew, Dispatcher, serve
+from mpiga.evaluation.callers import Caller, GroupCaller
+from mpiga.evaluation.failures import FailureWatch
+from mpiga.evaluation.handling import Context
 from mpiga.fingerprints import fingerprint
+from mpiga.parallel.comm import Comm
+from mpiga.parallel.placement import limited_threads, place
 from mpiga.parallel.world import World, open_world
 from mpiga.result import Result
-from mpiga.run import identity, memory, stripes
+from mpiga.run import advice, identity, memory, stripes
 from mpiga.run.checkpoints import Checkpoints, Status
 from mpiga.run.driver import Callback, Driver, Glimpse
 from mpiga.run.evolution import Evolution
+from mpiga.run.finalists import FINAL_STEP
 from mpiga.run.interrupts import Interrupts
+from mpiga.run.pipeline import Pipeline
 from mpiga.run.plan import Task
 from mpiga.run.seeding import first_genomes
+from mpiga.run.staffing import make_caller, manned
 from mpiga.run.stepper import Stepper
 from mpiga.storage.folder import Folder, keep_error
+from mpiga.storage.ledger import Entries, stored_job
 
 if TYPE_CHECKING:
     from mpiga.storage.format import Stored
@@ -73,24 +82,36 @@ class _Session:
         if not (options.callback is None or callable(options.callback)):
             raise InputError(f"callback should be a function (got {options.callback!r})")
         plan = self._plan = task.plan
-        self._task, self._options, self._world, self._tiling = task, options, world, plan.tiling(world.size)
-        self._objective = Objective(
-            task.function, plan.space, task.batch, task.args, plan.returns, plan.constraint_functions
+        # A command's own launcher can do without ranks that are set aside for it.
+        self._group_size = (
+            plan.ranks_per_evaluation if callable(task.function) else min(plan.ranks_per_evaluation, world.size)
         )
+        if self._group_size > world.size:
+            raise InputError(f"ranks_per_evaluation is {self._group_size}, so start at least as many ranks (-n)")
+        make_caller(task, Context())
+        self._task, self._options, self._world = task, options, world
+        self._tiling = plan.tiling(world.size // self._group_size)
         self._checkpoints = Checkpoints(plan.checkpoint, may_open_folder=options.output is None)
-        self._x0, self._stored = plan.space.blank(0), cast("Stored | None", None)
+        self._x0, self._stored, self._earlier = plan.space.blank(0), cast("Stored | None", None), Entries()
 
     def run(self) -> tuple[Status, Result]:
-        world, owners = self._world, self._tiling.owners
-        path = self._prepare()
-        interrupts, outcome, for_others = Interrupts(alone=world.size == 1), None, None
-        with world.guarded(functools.partial(keep_error, path) if path else None), interrupts.held():
-            if world.rank < owners:
-                status, result = outcome = self._drive(interrupts)
-                for_others = status, dataclasses.replace(result, is_root=False, _load=None)
-            else:
-                serve(self._evaluator(), world, master=world.rank % owners)
-            shared = world.broadcast(for_others)
+        world, path = self._world, self._prepare()
+        interrupts, outcome, placement = Interrupts(alone=world.size == 1), None, place(world)
+        with (
+            world.guarded(functools.partial(keep_error, path) if path else None),
+            interrupts.held(),
+            limited_threads(placement),
+            world.in_groups(self._group_size) as (leaders, group, users_comm),
+        ):
+            context = Context(world.rank, world.size, placement.local_rank, placement.local_size, users_comm)
+            caller = make_caller(self._task, context, group)
+            if leaders:
+                outcome = self._take_part(leaders, placement.hosts[:: self._group_size], caller, path, interrupts)
+            if isinstance(caller, GroupCaller):
+                caller.close() if leaders else caller.follow()
+            shared = world.broadcast(
+                outcome and (outcome[0], dataclasses.replace(outcome[1], is_root=False, _load=None))
+            )
         return outcome if outcome and world.is_root else shared
 
     def close(self) -> None:
@@ -100,12 +121,14 @@ class _Session:
 
     def _prepare(self) -> Path | None:
         """Everything that can refuse the run. Returns the run folder."""
-        world = self._world
+        world, (position, follows) = self._world, divmod(self._world.rank, self._group_size)
         world.together(self._check_agreement)
-        world.together(lambda: memory.check_room(self._plan, self._tiling, world))
+        world.together(lambda: memory.check_room(self._plan, self._tiling, world, world.size if follows else position))
         path = world.together(self._open_folder if world.is_root else lambda: None)
-        seed, self._x0, path = world.broadcast((self._plan.seed, self._x0, path))
+        seed, self._x0, self._earlier, path = world.broadcast((self._plan.seed, self._x0, self._earlier, path))
         self._plan = self._plan.seeded(seed)
+        if world.size > self._group_size and (idle := advice.idle_ranks(self._plan, world.size)):
+            notices.warning("%s", idle)
         memory.keep_freed_blocks()
         return path
 
@@ -117,34 +140,52 @@ class _Session:
 
     def _open_folder(self) -> Path | None:
         task, options, checkpoints = self._task, self._options, self._checkpoints
-        self._x0 = first_genomes(self._plan, task.x0)
+        self._x0, is_command, unsaved = first_genomes(self._plan, task.x0), isinstance(task.function, Command), None
         if options.output:
             checkpoints.folder = Folder(None if options.output is True else options.output, resume=options.resume)
             self._stored = checkpoints.folder.load()
-        elif memory.is_large(self._plan.space, self._tiling):
+            unsaved = None if self._stored else stored_job(checkpoints.folder.path)
+        elif is_command or memory.is_large(self._plan.space, self._tiling):
             checkpoints.open_folder()
-        plan = self._plan = self._plan.seeded(self._stored.facts["seed"] if self._stored else None)
+        plan = self._plan = self._plan.seeded(
+            self._stored.facts["seed"] if self._stored else (unsaved or {}).get("seed")
+        )
         if options.output is not False:
             checkpoints.living = {"the objective": task.function} | {f"args[{i}]": a for i, a in enumerate(task.args)}
             fingerprints = checkpoints.fingerprints() | task.fingerprints | {"x0": fingerprint(self._x0)}
+            fingerprints |= task.function.file_fingerprints() if is_command else {}
             job = plan.describe() | {"problem": task.problem, "fingerprints": fingerprints, "layout": plan.layout}
             checkpoints.job = json.loads(json.dumps(job, default=str))
         if self._stored:
             checkpoints.follow(self._stored, accept_change=options.accept_change)
+        elif unsaved:
+            checkpoints.follow_journal(unsaved, accept_change=options.accept_change)
+        self._earlier = checkpoints.open_journal() if checkpoints.folder else {}
         return checkpoints.folder.path if checkpoints.folder else None
 
-    def _evaluator(self) -> Evaluator:
-        plan = self._plan
-        if lessons := Lessons(plan.algorithms, plan.space, plan.ranking, plan.seed or 0):
-            return Learner(lessons, self._objective, plan.ranking, plan.repairer(self._task.batch))
-        return self._objective
+    def _take_part(
+        self, ranks: Comm, hosts: list[int], caller: Caller, path: Path | None, interrupts: Interrupts
+    ) -> tuple[Status, Result] | None:
+        """As an owner, or as a worker for one."""
+        count = self._tiling.owners
+        with manned(self._task, self._plan, caller, self._world.rank, path, self._earlier) as post:
+            workers, watch = range(ranks.rank + count, ranks.size, count), post.calls.watch or FailureWatch()
+            if post.evaluator.is_fallible and (workers or ranks.rank >= count):
+                post.calls.watch = None  # the master watches
+            if ranks.rank >= count:
+                serve(post.evaluator, ranks, ranks.rank % count, self._world.whereabouts)
+                return None
+            dispatcher = Dispatcher(post.evaluator, Crew(post.evaluator, ranks, workers, hosts), watch, post.cache)
+            outcome = self._drive(ranks.first(count), dispatcher, interrupts)
+            dispatcher.crew.dismiss()
+            return outcome
 
-    def _drive(self, interrupts: Interrupts) -> tuple[Status, Result]:
-        plan, world, options, stored = self._plan, self._world, self._options, self._stored
-        owners = world.first(self._tiling.owners)
+    def _drive(self, owners: Comm, dispatcher: Dispatcher, interrupts: Interrupts) -> tuple[Status, Result]:
+        plan, options, stored = self._plan, self._options, self._stored
         colony = plan.settle(self._x0, self._tiling, owners, self._task.batch)
-        dispatcher = Dispatcher(self._evaluator(), world, range(world.rank + owners.size, world.size, owners.size))
-        stepper = Stepper(Evolution(colony), dispatcher, interrupts)
+        parts = Evolution(colony), dispatcher, interrupts
+        stepper = Pipeline(*parts, plan.stop, self._earlier) if plan.is_asynchronous else Stepper(*parts)
+        stepper.last_journaled = max((key.step for key in self._earlier if key.step < FINAL_STEP), default=-1)
         driver = Driver(plan, stepper, self._checkpoints, options.callback, options.watcher)
         if earlier := owners.broadcast((stored.tree["state"], stored.facts) if stored else ()):
             if earlier[0]["steps"]:
@@ -153,6 +194,4 @@ class _Session:
             driver.resume(*earlier)
         if stored:
             stored.close()
-        outcome = driver.run()
-        dispatcher.dismiss()
-        return outcome
+        return driver.run()

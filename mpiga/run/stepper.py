@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.arrays import Array, Tree
 from mpiga.evaluation import Dispatcher
 from mpiga.evaluation.journal import recall
 from mpiga.population import Batch, Population
@@ -17,12 +17,34 @@ from mpiga.run.numbering import Numbering
 class Stepper:
     def __init__(self, evolution: Evolution, dispatcher: Dispatcher, interrupts: Interrupts) -> None:
         self.evolution, self.journal, self.interrupts = evolution, dispatcher.journal, interrupts
-        self._evaluate = dispatcher.evaluate
+        self.last_journaled = -1  # the last step for which an earlier session has left evaluations
+        self.dispatcher, self._evaluate = dispatcher, dispatcher.evaluate
+
+    def state(self) -> Tree:
+        return {}
+
+    def resume(self, state: Tree) -> None:
+        pass
+
+    @property
+    def oldest_needed(self) -> int:
+        """The step before which a checkpoint made now needs no record from the journal on disk."""
+        return self.evolution.step
+
+    @property
+    def has_open_work(self) -> bool:
+        """Whether the journal on disk may hold evaluations that a checkpoint made now would not."""
+        return self.evolution.step <= self.last_journaled
+
+    def drain(self) -> None:
+        """Take in what is still being evaluated."""
 
     def step(self) -> None:
         evolution = self.evolution
         with self.interrupts:
-            for batch in self._evaluate(self._unfinished(evolution.tell) if self.journal else evolution.ask()):
+            for batch in self._evaluate(
+                evolution.step, self._unfinished(evolution.tell) if self.journal else evolution.ask()
+            ):
                 evolution.tell(batch)
         evolution.advance()
         self.journal.clear()
@@ -68,7 +90,7 @@ class Stepper:
 
     def _only_evaluate(self, batches: Iterator[Batch]) -> None:
         with self.interrupts:
-            for _ in self._evaluate(filter(None, batches)):
+            for _ in self._evaluate(self.evolution.step, filter(None, batches)):
                 pass
 
     def _unfinished(self, finished: Callable[[Batch], None] = lambda _: None) -> Iterator[Batch]:

@@ -44,8 +44,10 @@ class BitString(Space):
         return self.bits_of(genes).view(np.int8) if batch else self.bits_of(genes).astype(np.int64)
 
     def packed(self, genes: Array) -> Array:
-        """The points, 64 bits to a word."""
-        return genes.view()
+        """The points, 64 bits to a word, and read-only."""
+        words = genes.view()
+        words.setflags(write=False)
+        return words
 
     def bits_of(self, genes: Array) -> Array:
         return np.unpackbits(genes.view(np.uint8), axis=1, count=self.genes, bitorder="little")

@@ -45,7 +45,9 @@ def _pairs(bounds: Any, dtype: Any, key: str) -> Array:
         raise SettingError("should be a pair of numbers (low, high), or a list of pairs", (key,))
     limit = 1e300 if dtype == np.float64 else 2**53 - 1  # so that high - low cannot overflow, or lose units
     if not (abs(pairs) <= limit).all():
-        raise SettingError(f"should be finite, and within ±{limit:.3g}", (key,))
+        raise SettingError(
+            f"should be finite, and {'at most 1e300' if limit == 1e300 else 'below 2^53'} in size", (key,)
+        )
     if not (pairs.astype(dtype) == pairs).all():
         raise SettingError("should be whole numbers", (key,))
     return pairs.astype(dtype)

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiga.errors import InputError, RunError, explain, notices
+from mpiga.errors import InputError, RunError, exit_status, explain, notices
+from mpiga.storage import ledger
+from mpiga.storage.ledger import has_records
 
 if TYPE_CHECKING:
     from mpiga.storage.format import Stored
@@ -44,8 +46,9 @@ def read(path: Path, *, verify: bool = False) -> "Stored":
 
 def keep_error(path: Path, error: BaseException) -> None:
     """Any rank may call this. The disk may be what failed; and bad input leaves a folder as it was."""
-    if not isinstance(error, InputError):
-        with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):
+        ledger.tidy(path)
+        if exit_status(error) != 2 and not isinstance(error, KeyboardInterrupt):
             (path / ERROR).write_text(explain(error), encoding="utf-8", errors="replace")
 
 
@@ -72,7 +75,7 @@ class Folder:
         self._current_is_whole = False
 
     def _refuse_to_overwrite(self, resume: bool) -> None:
-        if not resume and holds_run(self.path):
+        if not resume and (holds_run(self.path) or has_records(self.path)):
             raise InputError(f"{self.shown} already holds a run; resume it (--resume), or name another folder")
 
     def load(self) -> "Stored | None":
@@ -106,7 +109,7 @@ class Folder:
 
     def release(self) -> None:
         self._lock.release()
-        if self._is_new and not holds_run(self.path):
+        if self._is_new and {path.name for path in self.path.iterdir()} <= {_LOCK}:
             with contextlib.suppress(OSError):
                 (self.path / _LOCK).unlink(missing_ok=True)
                 self.path.rmdir()

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import ours
+from costly import costly
 from fronts import fronts
 from operator_costs import operators
 from tables import header, medians, row
@@ -100,6 +101,8 @@ def startup():
     row(*(f"{s:.2f} s" for s in medians(help_seconds, lambda: ours.run(first_generation)["wall"], cold_seconds)))
 
 
-SECTIONS = {section.__name__: section for section in (breeding, parallel, steps, fronts, operators, sizes, startup)}
+SECTIONS = {
+    section.__name__: section for section in (breeding, parallel, steps, costly, fronts, operators, sizes, startup)
+}
 for chosen in sys.argv[1:] or SECTIONS:
     SECTIONS[chosen]()

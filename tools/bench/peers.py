@@ -106,5 +106,17 @@ def futures(name):
         return rate(lambda: generations(count), count * len(optimizer.ask()[0]))
 
 
+def futures_busy(ranks):
+    from mpi4py.futures import MPIPoolExecutor
+
+    def generation():
+        return sum(pool.map(workloads.nap, *zip(*[(None, workloads.MEDIAN, workloads.SIGMA)] * 64, strict=True)))
+
+    with MPIPoolExecutor() as pool:
+        generation()
+        start, slept = time.perf_counter(), sum(generation() for _ in range(16))
+        return slept / (int(ranks) * (time.perf_counter() - start))
+
+
 if __name__ == "__main__":
     print(globals()[sys.argv[1]](sys.argv[2]))

@@ -1,6 +1,9 @@
 """The jobs that are timed, and the objectives that a user would have written for them."""
 
+import os
+import random
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -23,6 +26,18 @@ def busy(x, seconds):
     while time.thread_time() < end:
         pass
     return x[0]
+
+
+MEDIAN, SIGMA = 0.05, 1.0
+
+
+def nap(x, median, sigma):
+    seconds = median * random.lognormvariate(0, sigma)
+    time.sleep(seconds)
+    if folder := os.environ.get("NAPS"):
+        with Path(folder, str(os.getpid())).open("a") as file:
+            print(seconds, file=file)
+    return seconds
 
 
 def own(name, **more):

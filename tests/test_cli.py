@@ -2,14 +2,13 @@
 
 import json
 import signal
-import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, command, contents, kill, python, started, write
+from helpers import ROOT, answer, command, contents, kill, python, started, wait_until, write
 
 from mpiga.problems import read_tsplib
 
@@ -56,18 +55,6 @@ stop.generations = 20
 def job(in_scratch_folder):
     write("model.py", MODEL)
     write("job.toml", JOB)
-
-
-def answer(done):
-    assert done.returncode == 0, done.stderr
-    return {key: value for key, value in json.loads(done.stdout).items() if key not in ("seconds", "output")}
-
-
-def wait_until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_run_and_show():

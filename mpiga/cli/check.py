@@ -1,0 +1,132 @@
+"""`mpiga check`"""
+
+import math
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mpiga.cli.display import duration, print_rows
+from mpiga.command import CommandCaller
+from mpiga.command.results import STDERR, STDOUT, tail
+from mpiga.errors import InputError, RunError
+from mpiga.evaluation.calls import shown
+from mpiga.evaluation.handling import Context
+from mpiga.jit import clock
+from mpiga.job import load_job
+from mpiga.parallel.comm import Comm
+from mpiga.parallel.launch import launcher, library_version, load_mpi
+from mpiga.parallel.world import open_world
+from mpiga.population import Population
+from mpiga.run import advice, memory
+from mpiga.run.plan import Plan, Task
+from mpiga.run.seeding import first_genomes
+from mpiga.run.staffing import make_caller, manned
+
+_HELLO = "from mpiga.parallel.world import whole_job; w = whole_job(); n = w.reduce(1, int.__add__); w.rank or print(n)"
+_SHOWN_LINES = 30
+
+
+def check_job(path: Path, overrides: list[str], ranks: int | None) -> None:
+    with open_world() as world:
+        task = world.together(lambda: load_job(path, overrides))
+        world.together(lambda: make_caller(task, Context()))
+        if world.is_root:
+            size = ranks or world.size
+            print_rows({"job": f"{path} is valid", "MPI": _launch(world.size, size)})
+            seconds = _evaluate_once(task)
+            print_rows(_estimates(task.plan, size, seconds))
+
+
+def _launch(running: int, wanted: int) -> str:
+    if running > 1:
+        return f"{running} ranks have started as one job, on {library_version()}"
+    try:
+        command = [*launcher(2), sys.executable, "-P", "-c", _HELLO]
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=60)
+        if done.stdout.strip() != "2":
+            raise InputError(f"{command[0]} could not start 2 ranks as one job: {done.stderr.strip()[-1000:]}")
+    except (InputError, subprocess.TimeoutExpired) as error:
+        if wanted > 1:
+            raise InputError(str(error)) from None
+        return f"only one process can run: {error}"
+    return f"{command[0]} has started 2 ranks as one job, on {library_version()}"
+
+
+def _evaluate_once(task: Task) -> float:
+    """The first point of the first population, on this rank alone. Returns the seconds that it took."""
+    plan = task.plan.seeded().model_copy(update={"on_failure": "stop", "retries": 0, "cache": False})
+    memory.check_room(plan, plan.tiling(10**9), Comm())
+    genes = np.concatenate([first_genomes(plan, task.x0), plan.space.sample(np.zeros(1, np.uint64))])[:1]
+    if repair := plan.repairer(task.batch):
+        repair(genes, np.zeros(1, np.uint64))
+    comm = None
+    if plan.ranks_per_evaluation > 1 and callable(task.function):
+        load_mpi().Is_initialized() or load_mpi().Init()
+        comm = load_mpi().COMM_SELF
+    caller = make_caller(replace(task, plan=plan), Context(comm=comm))
+    print_rows({"point": shown(plan.space, genes)})
+    plain = plan.model_copy(update={"algorithm": ()})  # with no local search
+    with manned(task, plain, caller, 0, None, {}) as post:
+        outputs = post.evaluator.blank(1)
+        post.evaluator.prepare()
+        start = clock()
+        try:
+            post.evaluator.fill(0, Population(genes=genes, slot=np.zeros(1, np.int64)), outputs)
+            seconds = clock() - start
+        finally:
+            if isinstance(caller, CommandCaller) and caller.files:
+                _show_files(caller, task.function)
+    names = [*(plan.objectives or ["value"]), "violation"]
+    print_rows(
+        {"read": ", ".join(f"{name} = {value:.12g}" for name, value in zip(names, outputs.values[0], strict=False))}
+    )
+    if np.isnan(outputs.values).any():
+        raise RunError("the objective returned NaN or None for this point")
+    return seconds
+
+
+def _show_files(caller: CommandCaller, command: Any) -> None:
+    assert caller.files
+    for name in command.templates:
+        _show_file("wrote", caller.files / name, head=True)
+    for arguments in caller.ran:
+        print_rows({"ran": shlex.join(arguments)})
+    for name in filter(None, (STDOUT, STDERR, command.results.file)):
+        _show_file("it wrote", caller.files / name, head=False)
+    sys.stdout.flush()
+
+
+def _show_file(label: str, path: Path, *, head: bool) -> None:
+    if path.is_file() and (lines := tail(path).splitlines()):
+        print_rows({label: path.name})
+        some = lines[:_SHOWN_LINES] if head else lines[-_SHOWN_LINES:]
+        print("".join(f"{'|':>14} {line[:200]}\n" for line in some), end="")
+
+
+def _estimates(plan: Plan, size: int, seconds: float) -> dict[str, str]:
+    ranks, stop, algorithm = max(1, size // plan.ranks_per_evaluation), plan.stop, plan.algorithms[0]
+    tiling, (candidates, _), share = plan.tiling(ranks), advice.rounds(plan, ranks), advice.busy_share(plan, ranks)
+    generation = candidates * algorithm.steps * getattr(algorithm.learning, "evaluations", 1)
+    evaluations = min(
+        stop.evaluations or math.inf,
+        math.inf if stop.generations is None else tiling.size + stop.generations * generation,
+    )
+    each = seconds / (ranks * share)
+    whole = min(evaluations * each, stop.seconds or math.inf)
+    rows = {"time": f"{duration(seconds)}, so about {duration(generation * each)} a generation on {size} ranks"}
+    if whole < math.inf:
+        rows["whole run"] = f"up to {duration(whole)}" + (
+            f" for {evaluations:,} evaluations" if evaluations < math.inf else ""
+        )
+    rows["memory"] = (
+        f"{memory.needed(plan, tiling, 0) / 1e6:,.1f} MB of population on rank 0; a rank itself takes 200 MB"
+    )
+    rows["ranks"] = f"{size} would be {share:.0%} busy" + (
+        f"; {advice.better_settings(plan, ranks)} would fill them" if share < 1 else ""
+    )
+    return rows

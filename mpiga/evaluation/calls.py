@@ -1,0 +1,235 @@
+"""The calls of the objective: each one timed, journaled if it is costly, and tried again or given up if it fails."""
+
+import reprlib
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, Literal
+
+import numpy as np
+
+from mpiga.arrays import Array
+from mpiga.errors import InputError, MachineFault, RunError, local_notices
+from mpiga.evaluation.callers import Caller, GroupCaller
+from mpiga.evaluation.failures import Failure, FailureWatch
+from mpiga.evaluation.handling import Handling
+from mpiga.evaluation.overdue import Stopwatch
+from mpiga.evaluation.returned import store_batch, store_one
+from mpiga.spaces import Space
+from mpiga.storage.keepsakes import Keepsakes
+from mpiga.storage.ledger import Key, Ledger
+from mpiga.streams import NOISE, PURPOSES, keys_for
+
+BatchMode = bool | Literal["packed"]
+
+_PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64})
+_PLAIN_GENES = 2**15  # decoded at a time, so that they are still in the cache when the function reads them
+_BATCH_GENES = 2**24
+_abridged = reprlib.Repr()
+_abridged.maxlist = _abridged.maxdict = 100
+
+
+def shown(space: Space, genes: Array) -> str:
+    points = space.decode(genes[:3], batch=False)
+    text = _abridged.repr(points if isinstance(points, list) else points.tolist())
+    return f"x = {text[1:-1]}" if len(genes) == 1 else f"a batch of {len(genes)}: X = {text[:-1]}, ...]"
+
+
+def blame(error: BaseException, space: Space, genes: Array) -> None:
+    if len(genes) == 1 or not isinstance(error, InputError):
+        error.add_note(f"while evaluating {shown(space, genes)}")
+
+
+class Calls:
+    """An evaluation is known by its step, its slot and its turn within the slot."""
+
+    def __init__(
+        self, caller: Caller, space: Space, mode: BatchMode, names: tuple[str, ...], handling: Handling, seed: int
+    ) -> None:
+        self.caller, self._space, self._mode, self._names, self._handling, self._seed = (
+            caller,
+            space,
+            mode,
+            names,
+            handling,
+            seed,
+        )
+        self.ledger, self.keepsakes, self.stopwatch = Ledger(), Keepsakes(), Stopwatch()
+        self.watch: FailureWatch | None = FailureWatch()  # None where a master watches instead
+        self.merit: Callable[[Array, Array], float] | None = None  # of a genome and what was returned for it
+        is_in_process = type(caller) is Caller
+        self.is_batch, is_separate = bool(mode), not (is_in_process or isinstance(caller, GroupCaller))
+        self.is_fallible = is_separate or handling.attempts > 1 or handling.on_failure not in (None, "stop")
+        self._is_plain = is_in_process and not self.is_fallible and not handling.noisy
+        self._function: Callable[[Any], Any] | None = None
+        self._rows = max(1, (_BATCH_GENES if mode else _PLAIN_GENES) // space.size)
+        self._has_succeeded = self._has_reported = False
+        # Of the last `make`: how many rows are filled, even if it raised; how many it evaluated; why some have failed.
+        self.finished = self.evaluated = 0
+        self.causes: dict[int, str] = {}
+
+    def make(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
+        """Fill in a row of `returned` for each genome."""
+        self.finished = self.evaluated = 0
+        if self.causes:
+            self.causes = {}
+        if step in self.ledger.steps:
+            self._make_those_missing(step, slots, turn, genes, returned)
+        elif len(genes) <= self._rows:
+            self._make_some(step, slots, turn, genes, returned)
+        else:
+            for rows in (slice(start, start + self._rows) for start in range(0, len(genes), self._rows)):
+                self._make_some(step, slots[rows], turn, genes[rows], returned[rows])
+
+    def _make_those_missing(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
+        known = [
+            self.ledger.earlier.get(_key(step, slot, turn, genome)) for slot, genome in zip(slots, genes, strict=True)
+        ]
+        while (row := self.finished) < len(genes):
+            if known[row] is not None:
+                returned[row], self.finished = known[row], row + 1
+                continue
+            end = next(
+                (i for i in range(row, min(row + self._rows, len(genes))) if known[i] is not None), row + self._rows
+            )
+            self._make_some(step, slots[row:end], turn, genes[row:end], returned[row:end])
+
+    def _make_some(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
+        stopwatch = self.stopwatch
+        self._function = self._function or self.caller.prepare()
+        try:
+            if self._mode and (self._is_plain or not self.is_fallible):
+                self._call_batch(step, slots, turn, genes, returned)
+            elif self._is_plain:
+                self._call_each(step, slots, turn, genes, returned)
+            elif not (self._mode and len(genes) > 1 and self._batch_succeeds(step, slots, turn, genes, returned)):
+                for row in range(len(genes)):
+                    self._call_carefully(
+                        step, slots[row : row + 1], turn, genes[row : row + 1], returned[row : row + 1]
+                    )
+        finally:
+            stopwatch.since = None
+
+    def _call_each(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
+        function, column, row, stopwatch = self._function, returned[:, 0], 0, self.stopwatch
+        assert function
+        plain, threshold = _PLAIN_NUMBERS if returned.shape[1] == 1 else (), self.ledger.threshold
+        points = self._space.decode(genes, batch=False)
+        began = stopwatch.since = start = perf_counter()
+        try:
+            for x in points:
+                value = function(x)
+                if type(value) in plain:
+                    column[row] = value
+                else:
+                    store_one(value, returned[row], self._names)
+                stopwatch.since = now = perf_counter()
+                if now - start > threshold:
+                    self.ledger.write({_key(step, slots[row], turn, genes[row]): returned[row]}, now - start)
+                    stopwatch.seconds, stopwatch.calls = stopwatch.seconds + now - began, stopwatch.calls + 1
+                    began = now = perf_counter()
+                start, row = now, row + 1
+        except MachineFault:
+            raise
+        except Exception as error:
+            Failure.of(error)  # raises if the machine is at fault
+            blame(error, self._space, genes[row : row + 1])
+            raise
+        finally:
+            self.finished, self.evaluated = self.finished + row, self.evaluated + row
+        if began != start:
+            stopwatch.seconds, stopwatch.calls = stopwatch.seconds + start - began, stopwatch.calls + row
+
+    def _call_batch(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
+        try:
+            self._call(step, slots, turn, genes, returned)
+        except MachineFault:
+            raise
+        except Exception as error:
+            Failure.of(error)
+            blame(error, self._space, genes)
+            raise
+
+    def _batch_succeeds(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> bool:
+        """If not, its rows are tried one by one, to find those at fault."""
+        try:
+            self._call(step, slots, turn, genes, returned)
+        except (InputError, MachineFault):
+            raise
+        except Exception:
+            return False
+        for _ in genes:
+            self._see(None)
+        return True
+
+    def _call(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
+        """One call: of a batch, or of one point."""
+        space: Any = self._space
+        points = space.packed(genes) if self._mode == "packed" else space.decode(genes, batch=bool(self._mode))
+        stopwatch = self.stopwatch
+        stopwatch.since = start = perf_counter()
+        if self._is_plain and self._function:
+            value = self._function(points)
+        else:
+            keys = keys_for(self._seed, NOISE + turn * PURPOSES, step, slots)
+            value = self.caller.call(points if self._mode else points[0], keys, is_batch=bool(self._mode))
+        store_batch(value, returned, self._names) if self._mode else store_one(value, returned[0], self._names)
+        seconds, stopwatch.since = perf_counter() - start, None
+        if self.caller.files and self.merit:  # first, or a kill could leave the best without its folder
+            self.keepsakes.offer_best(self.merit(genes, returned), (step, int(slots[0]), turn), self.caller.files)
+        if seconds > self.ledger.threshold + 2e-4 * (len(genes) - 1):
+            self.ledger.write(
+                {_key(step, s, turn, g): r for s, g, r in zip(slots, genes, returned, strict=True)}, seconds
+            )
+        stopwatch.seconds, stopwatch.calls, self._has_succeeded = stopwatch.seconds + seconds, stopwatch.calls + 1, True
+        self.finished, self.evaluated = self.finished + len(genes), self.evaluated + len(genes)
+
+    def _call_carefully(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
+        start, policy = perf_counter(), self._handling.on_failure
+        for attempts_left in reversed(range(self._handling.attempts)):
+            try:
+                self._call(step, slots, turn, genes, returned)
+            except (InputError, MachineFault):
+                raise
+            except (Exception, SystemExit) as error:
+                failure = error if isinstance(error, Failure) else Failure.of(error)
+                if attempts_left:
+                    continue
+                cause = self._keep(failure, genes)
+                if policy == "stop" or (policy is None and failure.is_exception):
+                    stop = RunError(f"{cause}\n{failure.details}".strip()) if failure is error else error
+                    blame(stop, self._space, genes)
+                    raise stop from (None if failure is error else error.__cause__)
+                self._score_failure(
+                    cause, Key(step, int(slots[0]), turn, genes.tobytes()), returned[0], perf_counter() - start
+                )
+            else:
+                self._see(None)
+            return
+
+    def _see(self, cause: str | None) -> None:
+        if self.watch:
+            self.watch.see(cause)
+
+    def _keep(self, failure: Failure, genes: Array) -> str:
+        """Returns the cause, and where to read more."""
+        place = self.keepsakes.keep_failure(
+            f"{failure.cause}\n{shown(self._space, genes)}\n\n{failure.details}", self.caller.files
+        )
+        cause = f"{failure.cause} (kept in {place})" if place else failure.cause
+        is_first = place.name == "01" if place else self.keepsakes.folder is None and not self._has_reported
+        if is_first and self._handling.on_failure != "stop" and (self._handling.on_failure or not failure.is_exception):
+            local_notices.warning("an evaluation has failed: %s", cause)
+        self._has_reported = True
+        return cause
+
+    def _score_failure(self, cause: str, key: Key, row: Array, seconds: float) -> None:
+        row[:], self.causes[self.finished] = np.nan, cause
+        self._see(cause)
+        # A failure that follows another, or no success at all, may be the machine's: a resume tries that point again.
+        if self._has_succeeded and seconds > self.ledger.threshold:
+            self.ledger.write({key: row}, seconds)
+        self._has_succeeded, self.finished = False, self.finished + 1
+
+
+def _key(step: int, slot: int, turn: int, genome: Array) -> Key:
+    return Key(step, int(slot), turn, genome.tobytes())
