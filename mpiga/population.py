@@ -69,27 +69,15 @@ class Population:
 
     def put(self, rows: Array, source: "Population") -> None:
         """self[rows] = source"""
-        if len(rows) == 1:
-            self._copy_one(rows.item(), source, 0)
-            return
         others = source.__dict__
         for name, column in self.__dict__.items():
             _put(column, rows, others[name])
 
     def copy(self, rows: Array, source: "Population", source_rows: Array) -> None:
         """self[rows] = source[source_rows]"""
-        if len(rows) == 1:
-            self._copy_one(rows.item(), source, source_rows.item(0))
-            return
         others = source.__dict__
         for name, column in self.__dict__.items():
             _copy(column, rows, others[name], source_rows)
-
-    def _copy_one(self, row: int, source: "Population", source_row: int) -> None:
-        """For the steps of one child, in which starting a kernel takes longer than the copy."""
-        others = source.__dict__
-        for name, column in self.__dict__.items():
-            column[row] = others[name][source_row]
 
     def put_either(self, rows: Array, which: Array, source: "Population", other: "Population") -> None:
         """self[rows] = source where `which`, and other[rows] elsewhere"""

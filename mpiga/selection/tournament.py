@@ -23,7 +23,8 @@ class Tournament(Selection):
     def choose(self, ballot: Ballot, chosen: Array) -> None:
         cost, pools, keys, _ = ballot
         if self.probability == 1:
-            _tournament(cost, *pools, keys, self.size, chosen.shape[1], chosen.reshape(-1), np.empty(1024, np.int64))
+            rivals = np.empty(min(1024, chosen.size + 1), np.int64)
+            _tournament(cost, *pools, keys, self.size, chosen.shape[1], chosen.reshape(-1), rivals)
         elif self.size == 2:
             _duels(cost, *pools, keys, self.probability, False, chosen)
         else:
