@@ -27,32 +27,38 @@ class Constant(Schedule):
         return self.value
 
 
-class Linear(Schedule):
-    """From `start` to `end` in equal steps over `horizon` generations, then `end`."""
-
-    kind = "linear"
-
+class _Ramp(Schedule):
     start: float
     end: float
     horizon: Count
 
     def at(self, generation: int) -> float:
-        done = min(generation / self.horizon, 1)
-        return min(self.start * (1 - done) + self.end * done, max(self.start, self.end))
+        # Rounding must not take a rate past its larger end.
+        return min(self.between(min(generation / self.horizon, 1)), max(self.start, self.end))
+
+    @abstractmethod
+    def between(self, done: float) -> float: ...
 
 
-class Exponential(Schedule):
+class Linear(_Ramp):
+    """From `start` to `end` in equal steps over `horizon` generations, then `end`."""
+
+    kind = "linear"
+
+    def between(self, done: float) -> float:
+        return self.start * (1 - done) + self.end * done
+
+
+class Exponential(_Ramp):
     """From `start` to `end` by equal factors over `horizon` generations, then `end`."""
 
     kind = "exponential"
 
     start: PositiveFloat
     end: PositiveFloat
-    horizon: Count
 
-    def at(self, generation: int) -> float:
-        done = min(generation / self.horizon, 1)
-        return min(float(self.start ** (1 - done) * self.end**done), max(self.start, self.end))
+    def between(self, done: float) -> float:
+        return float(self.start ** (1 - done) * self.end**done)
 
 
 class Fogarty(Schedule):

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from mpiga.errors import InputError, RunError, exit_status, explain, notices
 from mpiga.storage import ledger
-from mpiga.storage.ledger import has_records
 
 if TYPE_CHECKING:
     from mpiga.storage.format import Stored
@@ -75,7 +74,7 @@ class Folder:
         self._current_is_whole = False
 
     def _refuse_to_overwrite(self, resume: bool) -> None:
-        if not resume and (holds_run(self.path) or has_records(self.path)):
+        if not resume and (holds_run(self.path) or ledger.has_records(self.path)):
             raise InputError(f"{self.shown} already holds a run; resume it (--resume), or name another folder")
 
     def load(self) -> "Stored | None":
