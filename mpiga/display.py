@@ -41,7 +41,7 @@ def format_rows(rows: dict[str, str], indent: int = 13) -> str:
 def format_columns(columns: dict[str, list[Any]]) -> str:
     cells = [[title, *("-" if cell != cell else _short(cell) for cell in column)] for title, column in columns.items()]
     widths = [max(map(len, column)) for column in cells]
-    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in zip(*cells, strict=True))
+    return "\n".join("  ".join(map(str.rjust, row, widths, strict=False)) for row in zip(*cells, strict=True))
 
 
 def result_rows(summary: dict[str, Any]) -> dict[str, str]:

@@ -108,7 +108,7 @@ def _array_parts(thing: Any, depth: int, most: float) -> Iterator[Any]:
     try:
         size = math.prod(getattr(thing, "shape", ()))
         array = np.asarray(thing[:: int(size // most) + 1] if size > most else thing, order="C")
-    except (TypeError, ValueError, LookupError, RuntimeError):  # on a GPU, say
+    except TypeError, ValueError, LookupError, RuntimeError:  # on a GPU, say
         yield type(thing).__qualname__
         return
     yield f"{array.shape}{array.dtype}"

@@ -6,27 +6,25 @@ import hashlib
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import platformdirs
 from numba.core import caching, event
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Without reference counts a call is cheaper and loops over rows vectorize; in return kernels cannot
 # allocate. No fastmath: vector and scalar lanes must round alike, or block sizes would change results.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a loop over a whole batch, at its first call. Nothing is bounds-checked."""
     compiled = numba.njit(function, **_OPTIONS)
     compiled._cache = _SharedCache(function)
     return cast(F, compiled)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper that only kernels call."""
     return cast(F, numba.njit(function, forceinline=True, **_OPTIONS))
 

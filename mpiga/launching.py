@@ -27,7 +27,7 @@ def launch(
     resume: bool = False,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> "Launch":
+) -> Launch:
     """Start `mpiga run` on a job file, and return at once. `settings` are as for `--set`: {"stop.generations": 200}."""
     if not isinstance(job, str | os.PathLike):
         raise InputError("launch needs the path of a job file, since each rank must load the objective for itself")

@@ -45,7 +45,7 @@ class Brood:
     columns: Table = field(default_factory=dict)  # more that the children carry
     steps: int = 1  # in a row, of which each has an equal part of the children
 
-    def turned(self, places: int) -> "Brood":
+    def turned(self, places: int) -> Brood:
         """With each mating's parents rotated, as a later sibling has them."""
         return replace(self, parents=np.roll(self.parents, -places, axis=1))
 

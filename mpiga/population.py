@@ -32,11 +32,11 @@ class Population:
     def row_bytes(self) -> int:
         return sum(_row_bytes(column) for column in self.columns.values())
 
-    def blank(self, size: int) -> "Population":
+    def blank(self, size: int) -> Population:
         """Room for `size` individuals like these."""
         return Population(**{k: np.empty((size, *v.shape[1:]), v.dtype) for k, v in self.columns.items()})
 
-    def parcel(self, size: int, words: Array | None = None, header: int = 0) -> tuple["Population", Array]:
+    def parcel(self, size: int, words: Array | None = None, header: int = 0) -> tuple[Population, Array]:
         """Like `blank`, inside one array of words that can travel as a message; or a view of one that has come."""
         ordered = sorted(self.columns.items())  # both ends must agree, however they came by their columns
         lengths = [-(-size * _row_bytes(column) // 8) for _, column in ordered]
@@ -47,39 +47,39 @@ class Population:
             start += length
         return Population(**columns), words
 
-    def __getitem__(self, rows: slice) -> "Population":
+    def __getitem__(self, rows: slice) -> Population:
         """A view."""
         return Population(**{name: column[rows] for name, column in self.__dict__.items()})
 
-    def __setitem__(self, rows: slice, source: "Population") -> None:
+    def __setitem__(self, rows: slice, source: Population) -> None:
         for name, column in self.__dict__.items():
             column[rows] = source.__dict__[name]
 
-    def only(self, names: Iterable[str]) -> "Population":
+    def only(self, names: Iterable[str]) -> Population:
         return Population(**{name: self.__dict__[name] for name in names})
 
     @staticmethod
-    def join(parts: Sequence["Population"]) -> "Population":
+    def join(parts: Sequence[Population]) -> Population:
         if len(parts) == 1:
             return parts[0]
         return Population(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
-    def take(self, rows: Array) -> "Population":
+    def take(self, rows: Array) -> Population:
         return Population(**{name: column.take(rows, axis=0) for name, column in self.columns.items()})
 
-    def put(self, rows: Array, source: "Population") -> None:
+    def put(self, rows: Array, source: Population) -> None:
         """self[rows] = source"""
         others = source.__dict__
         for name, column in self.__dict__.items():
             _put(column, rows, others[name])
 
-    def copy(self, rows: Array, source: "Population", source_rows: Array) -> None:
+    def copy(self, rows: Array, source: Population, source_rows: Array) -> None:
         """self[rows] = source[source_rows]"""
         others = source.__dict__
         for name, column in self.__dict__.items():
             _copy(column, rows, others[name], source_rows)
 
-    def put_either(self, rows: Array, which: Array, source: "Population", other: "Population") -> None:
+    def put_either(self, rows: Array, which: Array, source: Population, other: Population) -> None:
         """self[rows] = source where `which`, and other[rows] elsewhere"""
         for name, column in self.__dict__.items():
             _put_either(column, rows, which, source.__dict__[name], other.__dict__[name])
@@ -101,7 +101,7 @@ class Pools(NamedTuple):
         return rows
 
     @classmethod
-    def runs(cls, count: int, size: int) -> "Pools":
+    def runs(cls, count: int, size: int) -> Pools:
         """`count` pools of `size` consecutive rows, one after the other."""
         return cls(np.arange(count) * size, np.arange(size))
 
@@ -117,10 +117,10 @@ class Batch:
     def __len__(self) -> int:
         return len(self.slots)
 
-    def where(self, mask: Array) -> "Batch":
+    def where(self, mask: Array) -> Batch:
         return self.take(np.flatnonzero(mask))
 
-    def take(self, places: Array) -> "Batch":
+    def take(self, places: Array) -> Batch:
         return Batch(self.slots[places], self.rows[places], self.candidates.take(places))
 
 

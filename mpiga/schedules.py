@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PositiveFloat, TypeAdapter, WrapValidator
 
@@ -77,7 +77,7 @@ class PerBit(Schedule):
 
     rate: Probability = 0.3528
 
-    def at(self, generation: int) -> "PerBit":
+    def at(self, generation: int) -> PerBit:
         return self
 
 
@@ -101,9 +101,9 @@ def _number_or_schedule(value: Any, number: Callable[[Any], Any]) -> Any:
 
 # Kernels only ever see numbers: see `Operator.at`.
 if TYPE_CHECKING:
-    Rate: TypeAlias = Any
-    Step: TypeAlias = Any
-    Index: TypeAlias = Any
+    type Rate = Any
+    type Step = Any
+    type Index = Any
 else:
     from pydantic import NonNegativeFloat
 

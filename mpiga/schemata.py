@@ -60,7 +60,7 @@ def bit_rows(strings: Any) -> Array:
     texts = [strings] if isinstance(strings, str) else strings
     try:
         rows = np.atleast_2d([list(map(int, text)) for text in texts] if isinstance(texts[0], str) else texts)
-    except (ValueError, TypeError, LookupError):
+    except ValueError, TypeError, LookupError:
         rows = np.empty(0)
     if rows.ndim != 2 or rows.dtype.kind not in "biuf":
         raise InputError(f"bit strings of one length are needed (got {reprlib.repr(strings)})")

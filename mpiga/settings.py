@@ -4,19 +4,17 @@ import functools
 import inspect
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias, TypeVar, cast, dataclass_transform
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast, dataclass_transform
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator, validate_call
 
 from mpiga.errors import InputError, unknown
 from mpiga.functions import Function
 
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 _CALL_CONFIG = ConfigDict(allow_inf_nan=False, validate_default=True, arbitrary_types_allowed=True)
 
 
-def several(value: T | Sequence[T] | None) -> tuple[T, ...]:
+def several[T](value: T | Sequence[T] | None) -> tuple[T, ...]:
     if value is None:
         return ()
     return tuple(value) if isinstance(value, list | tuple) else (value,)  # type: ignore[return-value]
@@ -26,17 +24,17 @@ def _fold_case(value: object) -> object:
     return value.lower().replace("-", "_") if isinstance(value, str) else value
 
 
-Probability: TypeAlias = Annotated[float, Field(ge=0, le=1)]
-Count: TypeAlias = Annotated[int, Field(ge=1, lt=2**62)]
-Natural: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
-AnyCase: TypeAlias = Annotated[T, BeforeValidator(_fold_case)]
+type Probability = Annotated[float, Field(ge=0, le=1)]
+type Count = Annotated[int, Field(ge=1, lt=2**62)]
+type Natural = Annotated[int, Field(ge=0, lt=2**63)]
+type AnyCase[T] = Annotated[T, BeforeValidator(_fold_case)]
 if TYPE_CHECKING:
-    Several: TypeAlias = T | Sequence[T]
-    UserFunction: TypeAlias = Any  # is given as a function or its name, and kept as a `Function`
+    type Several[T] = T | Sequence[T]
+    type UserFunction = Any  # is given as a function or its name, and kept as a `Function`
 else:
     UserFunction = Function
     # A union would report each mistake once for each of its members.
-    Several = Annotated[tuple[T, ...], BeforeValidator(several)]
+    type Several[T] = Annotated[tuple[T, ...], BeforeValidator(several)]
 
 
 class SettingError(InputError):
@@ -138,7 +136,7 @@ class Choice(Settings):
         return {"kind": self.kind, **super().describe()}
 
 
-def validated(function: F) -> F:
+def validated[F: Callable[..., Any]](function: F) -> F:
     """Checks a function's arguments as settings are checked."""
     checking = functools.cache(lambda: validate_call(config=_CALL_CONFIG)(function))
 
@@ -152,7 +150,7 @@ def validated(function: F) -> F:
     return cast(F, call)
 
 
-def lower_keys(table: Mapping[str, T]) -> dict[str, T]:
+def lower_keys[T](table: Mapping[str, T]) -> dict[str, T]:
     lowered = {str(key).lower(): value for key, value in table.items()}
     if len(lowered) < len(table):
         raise SettingError(f"a key is given twice, in different letter case, among: {', '.join(table)}")

@@ -37,14 +37,14 @@ class Tiling:
         ranks: Array = y * down // self.shape[0] * across + x * across // self.shape[1]
         return ranks
 
-    def tile(self, rank: int) -> "Tile":
+    def tile(self, rank: int) -> Tile:
         ys, xs = (
             range(-(-index * length // parts), -(-(index + 1) * length // parts))
             for index, length, parts in zip(divmod(rank, self.splits[1]), self.shape, self.splits, strict=True)
         )
         return Tile(self, ys, xs)
 
-    def stripes(self, cells: int) -> Iterator["Tile"]:
+    def stripes(self, cells: int) -> Iterator[Tile]:
         """All cells in order, at most so many at a time: whole lines, or pieces of one."""
         (height, width), plain = self.shape, replace(self, halo=(0, 0))
         for y in range(0, height, lines := max(1, cells // width)):
@@ -78,11 +78,11 @@ class Tile:
         starts = self.row_at(np.arange(self.ys.start, self.ys.stop), self.xs.start)
         return Pools(starts, np.arange(len(self.xs)))
 
-    def overlap(self, other: "Tile") -> "Tile":
+    def overlap(self, other: Tile) -> Tile:
         pairs = (self.ys, other.ys), (self.xs, other.xs)
         return Tile(self.tiling, *(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs))
 
-    def parts(self) -> dict[int, "Tile"]:
+    def parts(self) -> dict[int, Tile]:
         """Of this rectangle, by the rank that holds them."""
         tiling, across = self.tiling, self.tiling.splits[1]
         corners = np.array([self.ys[0], self.ys[-1]]) * tiling.shape[1] + [self.xs[0], self.xs[-1]]
@@ -90,7 +90,7 @@ class Tile:
         ranks = (y * across + x for y in range(top, bottom + 1) for x in range(left, right + 1))
         return {rank: self.overlap(tiling.tile(rank)) for rank in ranks}
 
-    def view(self, population: Population, part: "Tile | None" = None) -> Population:
+    def view(self, population: Population, part: Tile | None = None) -> Population:
         """The rows that a part of this tile has in its population, with an axis down and one across."""
         part = part or self
         y, x = divmod(self.row_at(part.ys.start, part.xs.start), self.stored_shape[1])

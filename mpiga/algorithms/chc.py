@@ -52,7 +52,7 @@ class CHC(Overlapping):
     def defaults(self, space: Space) -> dict[str, Any]:
         return {"crossover": HUX(rate=1), "mutation": []}
 
-    def resolve(self, scope: Scope) -> "CHC":
+    def resolve(self, scope: Scope) -> CHC:
         if not isinstance(scope.space, Bits | BinaryCoded) or scope.ranking.objectives > 1:
             raise InputError(
                 "chc needs one objective on a bits or binary_coded space; steady_state and nsga2 with unique = true "

@@ -28,7 +28,7 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def update(self, now: "Glimpse") -> None:
+    def update(self, now: Glimpse) -> None:
         if time.monotonic() < self._next_at:
             return
         if self._bar is None:  # only rank 0 gets here

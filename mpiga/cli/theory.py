@@ -83,7 +83,7 @@ def predict(
         write_table(table, form)
 
 
-def _tell_unmet(run: "Run") -> None:
+def _tell_unmet(run: Run) -> None:
     from mpiga.theory import unmet_assumptions
 
     if unmet := unmet_assumptions(run):

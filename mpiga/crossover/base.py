@@ -1,5 +1,5 @@
 from abc import abstractmethod
-from typing import Annotated, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +15,7 @@ from mpiga.streams import uniform
 
 __all__ = ["Crossover"]
 
-Parents: TypeAlias = Annotated[int, Field(ge=2, le=1000)]
+type Parents = Annotated[int, Field(ge=2, le=1000)]
 
 
 class Matings(NamedTuple):

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
@@ -18,8 +18,6 @@ from mpiga.streams import uniform
 
 __all__ = ["SPX", "Arithmetic", "Heuristic", "Linear", "Simplex"]
 
-T = TypeVar("T", bound=Any)
-
 
 class _Weighted(Crossover):
     spaces = (Continuous,)
@@ -34,7 +32,7 @@ class _Weighted(Crossover):
         _weighted_sum(*matings[:2], weights, children)
 
 
-def fixed_weights(settings: T) -> T:
+def fixed_weights[T: Any](settings: T) -> T:
     """Scales given weights to a sum of 1. They also tell the number of parents."""
     if (weights := settings.weights) is not None:
         parents = settings.parents if "parents" in settings.model_fields_set else len(weights)

@@ -127,7 +127,7 @@ class IsolatedCaller(Caller):
                 self._end()
                 raise Failure(f"timed out after {timeout:g} s")
             answer = self._child[1].recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             code = self._end()
             raise Failure(f"the objective's process {ending(code)}", code=code) from None
         if isinstance(answer, tuple):

@@ -169,7 +169,7 @@ class Calls:
             error = None
             try:
                 self._call_each(step, slots[row:], turn, genes[row:], returned[row:])
-            except (InputError, MachineFault):
+            except InputError, MachineFault:
                 raise
             except (Exception, SystemExit) as raised:
                 error = raised
@@ -203,7 +203,7 @@ class Calls:
         """If not, its rows are tried one by one, to find those at fault."""
         try:
             self._call(step, slots, turn, genes, returned)
-        except (InputError, MachineFault):
+        except InputError, MachineFault:
             raise
         except Exception:
             return False
@@ -247,7 +247,7 @@ class Calls:
                 if first_error and attempts_left == self._handling.attempts - 1:
                     raise first_error
                 self._call(step, slots, turn, genes, returned)
-            except (InputError, MachineFault):
+            except InputError, MachineFault:
                 raise
             except (Exception, SystemExit) as error:
                 failure = error if isinstance(error, Failure) else Failure.of(error)

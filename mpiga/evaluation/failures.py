@@ -31,7 +31,7 @@ class Failure(Exception):
         return -self.code in _ENDINGS or self.code - 128 in _ENDINGS
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
+    def of(cls, error: BaseException) -> Failure:
         check_disk(error)
         cause = traceback.format_exception_only(error)[0].strip().partition("\n")[0]
         return cls(cause, "".join(traceback.format_exception(error)), is_exception=True)

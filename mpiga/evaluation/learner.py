@@ -33,7 +33,7 @@ _NONE = -1  # the method of a candidate that is just evaluated
 class Lessons:
     """On the breeding side: which candidates learn, and what they keep. It is false if none ever does."""
 
-    def __init__(self, algorithms: Sequence["Algorithm"], space: Space, ranking: Ranking, seed: int) -> None:
+    def __init__(self, algorithms: Sequence[Algorithm], space: Space, ranking: Ranking, seed: int) -> None:
         self.methods, self._seed = [algorithm.learning for algorithm in algorithms], seed
         searches = [m if isinstance(m, LocalSearch) else None for m in self.methods]
         climbs = np.array([isinstance(m, HillClimbing) for m in self.methods])

@@ -20,7 +20,7 @@ def as_numbers(returned: Any, who: str) -> Array:
         if array.dtype.kind not in "fiubO":  # NumPy would parse text, and drop imaginary parts
             raise TypeError
         return array.astype(np.float64) if array.dtype.kind == "O" else array
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"{who} should return numbers, but returned {reprlib.repr(returned)}") from None
 
 

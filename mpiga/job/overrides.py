@@ -47,5 +47,5 @@ def apply_override(tables: dict[str, Any], override: str) -> None:
         return
     try:
         tables[last] = tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         tables[last] = text.strip()

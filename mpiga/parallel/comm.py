@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from mpiga.arrays import Array
 from mpiga.errors import RankDied
 from mpiga.parallel.launch import is_fault_tolerant
 from mpiga.parallel.waiting import wait_for
-
-T = TypeVar("T")
 
 
 class Tag(IntEnum):
@@ -60,7 +58,7 @@ class Comm:
 
             self._mpi = MPI
 
-    def first(self, size: int) -> "Comm":
+    def first(self, size: int) -> Comm:
         return Comm(self._comm, size)
 
     def send(self, array: Array, rank: int, tag: Tag) -> Transfer:
@@ -134,7 +132,7 @@ class Comm:
 
     # Ranks confer in small pickled messages along a binomial tree. mpi4py's own collectives for objects block.
 
-    def reduce(self, value: T, merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, value: T, merge: Callable[[T, T], T]) -> T:
         """On rank 0, all ranks' values merged in rank order."""
         for child in self.children():
             value = merge(value, self._receive_object(child, Tag.REDUCE))
@@ -142,14 +140,14 @@ class Comm:
             self._send_object(value, [self.parent()], Tag.REDUCE)
         return value
 
-    def broadcast(self, value: T | None) -> T:
+    def broadcast[T](self, value: T | None) -> T:
         """Rank 0's value, on every rank."""
         shared: Any = self._receive_object(self.parent(), Tag.BROADCAST) if self.rank else value
         if children := self.children():
             self._send_object(shared, children[::-1], Tag.BROADCAST)
         return shared  # type: ignore[no-any-return]
 
-    def agree(self, value: T, merge: Callable[[T, T], T]) -> T:
+    def agree[T](self, value: T, merge: Callable[[T, T], T]) -> T:
         """All ranks' values merged, on every rank."""
         return self.broadcast(self.reduce(value, merge))
 

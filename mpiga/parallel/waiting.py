@@ -3,16 +3,13 @@
 import os
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _EAGER_SECONDS = 250e-6  # a sleep takes about this long to end, so a short wait is better spent awake
 _LONGEST_SLEEP = 5e-3
 _waited = 0.0
 
 
-def wait_for(poll: Callable[[], T | None], moving_bytes: int = 0) -> T:
+def wait_for[T](poll: Callable[[], T | None], moving_bytes: int = 0) -> T:
     """Poll until the answer is truthy. Large messages move only while both ends poll, so they get longer awake."""
     global _waited
     start = time.perf_counter()

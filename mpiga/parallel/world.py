@@ -7,15 +7,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Container, Iterator
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
 from mpiga.errors import InputError, RankDied, exit_status, explain
 from mpiga.parallel.comm import Comm, Tag, Transfer
 from mpiga.parallel.launch import load_mpi
-
-T = TypeVar("T")
 
 _HEARING_SECONDS = 0.3  # for which a failed rank listens for others that have failed too
 
@@ -52,7 +50,7 @@ class World(Comm):
         for comm in filter(None, (leaders, ours, theirs)):
             comm.Free()
 
-    def together(self, action: Callable[[], T]) -> T:
+    def together[T](self, action: Callable[[], T]) -> T:
         """Run `action` on every rank. If any of them finds bad input, all raise the first such error."""
         if self.size == 1:
             return action()

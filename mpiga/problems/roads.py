@@ -25,7 +25,7 @@ class Roads(NamedTuple):
     rounding: float  # a smaller gain may be none
 
     @classmethod
-    def of(cls, table: Array, metric: int) -> "Roads":
+    def of(cls, table: Array, metric: int) -> Roads:
         size = len(table)
         near = np.empty((size, min(_NEIGHBORS, size - 1)), np.uint32)
         if metric == EXPLICIT:

@@ -18,7 +18,7 @@ class Census(NamedTuple):
     tallies: Array  # of the values in the whole population, and then in each schema
     extremes: Array  # the least value, and minus the greatest
 
-    def joined(self, other: "Census") -> "Census":
+    def joined(self, other: Census) -> Census:
         return Census(self.tallies + other.tallies, np.minimum(self.extremes, other.extremes))
 
 

@@ -97,7 +97,7 @@ class Checkpoints:
         except OSError as error:
             raise InputError(f"cannot use {self.folder.shown} as a run folder: {error.strerror}") from None
 
-    def follow(self, stored: "Stored", still_gives: Trial, *, accept_change: bool) -> None:
+    def follow(self, stored: Stored, still_gives: Trial, *, accept_change: bool) -> None:
         """Go on from a stored run, if it is one of this job."""
         facts = stored.facts
         self.saved_evaluations, self._accepted_changes = facts["nfev"], json.loads(facts["accepted_changes"])

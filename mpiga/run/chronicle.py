@@ -1,6 +1,7 @@
 """What a run keeps only to be looked at: snapshots, the log of evaluations, and where the time went."""
 
 from pathlib import Path
+from typing import Any
 
 from mpiga.arrays import Table, Tree
 from mpiga.population import Population
@@ -21,7 +22,7 @@ class Chronicle:
         self.unsettled: list[Population] = []  # the log of the unfinished step
         self._album, self._earlier_time, self._earlier_evaluations = (
             Album(plan.space, colony.tile.tiling.shape),
-            Table(),
+            dict[str, Any](),
             0,
         )
 

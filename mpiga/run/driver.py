@@ -88,7 +88,7 @@ class Driver:
         self._chronicle, self._settings = Chronicle(plan, stepper), plan.describe()
         self._called_back_at = 0  # the count of steps at that time
 
-    def resume(self, stored: "Stored | None") -> None:
+    def resume(self, stored: Stored | None) -> None:
         """On all owners together. Only rank 0 has a stored run, if there is one."""
         if not (earlier := self._owners.broadcast((stored.tree["state"], stored.facts) if stored else ())):
             return

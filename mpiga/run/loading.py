@@ -25,7 +25,7 @@ def load(path: str | os.PathLike[str]) -> Result:
         return result_of(stored)
 
 
-def result_of(stored: "Stored") -> Result:
+def result_of(stored: Stored) -> Result:
     job, best, path = stored.job, stored.tree["best"], stored.path.parent
     space, names = Space.described(job["space"]), objective_names(job)
     x, fun, stderr = best["x"], best["fun"], best.get("stderr")

@@ -58,7 +58,7 @@ class News:
     snapshots: dict[int, Snapshot] = field(default_factory=dict)  # by generation
     censuses: dict[int, Census] = field(default_factory=dict)  # by generation
 
-    def absorb(self, other: "News") -> Self:
+    def absorb(self, other: News) -> Self:
         self.evaluations += other.evaluations
         self.failures += other.failures
         if other.finds:
@@ -75,7 +75,7 @@ class News:
             self.tallies[step] = self.tallies[step] + row if step in self.tallies else row
         return self
 
-    def merge(self, other: "News") -> Self:
+    def merge(self, other: News) -> Self:
         """Also drops the finds that are no improvements, so that the news of many ranks is no longer than one's."""
         if self.absorb(other).finds:
             self.finds = [_improvements(self.finds, FAILED)]
@@ -124,11 +124,11 @@ class Record:
         """A genome of the answer, and its values."""
         return (self.front.genes[0], self.front.values[0]) if self.front else (self.best.genes, self.best.values)
 
-    def forgetting_best(self) -> "Record":
+    def forgetting_best(self) -> Record:
         """For when the values that it was chosen by no longer hold."""
         return replace(self, best=_NOTHING, front=None)
 
-    def including(self, news: News) -> "Record":
+    def including(self, news: News) -> Record:
         evaluation, cost, fun = _improvements(news.finds, self.best.cost) if news.finds else _NO_FINDS
         improvements, history = self.improvements, self.history
         if len(fun):
@@ -156,7 +156,7 @@ class Record:
         return vars(self) | {"best": self.best._asdict(), "front": self.front.columns if self.front else {}}
 
     @classmethod
-    def from_state(cls, state: Tree) -> "Record":
+    def from_state(cls, state: Tree) -> Record:
         improvements = dict(state["improvements"])
         improvements.setdefault("feasible", np.ones(len(improvements["fun"]), bool))
         return replace(

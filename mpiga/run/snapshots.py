@@ -73,7 +73,7 @@ class Album:
             row = {name: contents[places.argsort()] for name, (places, contents) in snapshot.items()}
             sample = row.pop("sample")
             distances = self._space.distances(sample, np.roll(sample, len(sample) // 2, axis=0))
-            row |= {"generation": np.array(generation), "diversity": distances.mean()}
+            row |= {"generation": np.array(generation), "diversity": np.asarray(distances.mean())}
             if "patch" in row:
                 row["patch"] = row["patch"].reshape(-1, self._patch_width, 2)
             self._rows.append(row)

@@ -40,7 +40,7 @@ def collected(stepper: Stepper) -> Iterator[Tree]:
         pass
 
 
-def restore(stepper: Stepper, state: Tree, record: Record, stored: "Stored | None", *, keeps_pending: bool) -> None:
+def restore(stepper: Stepper, state: Tree, record: Record, stored: Stored | None, *, keeps_pending: bool) -> None:
     colony, lines = stepper.evolution.colony, stepper.evolution.colony.tile.ys
     if state["steps"]:
         stripes.distribute(colony.share, colony.owners, stored.population if stored else None)

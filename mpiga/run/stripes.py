@@ -45,7 +45,7 @@ def gather(share: Share, owners: Comm) -> Population:
     return whole
 
 
-def distribute(share: Share, owners: Comm, stored: "LongTable | None") -> None:
+def distribute(share: Share, owners: Comm, stored: LongTable | None) -> None:
     """Fill each owner's rows. Only rank 0 has what is `stored`."""
     like, home, start = share.population, share.tile, 0
     for stripe in home.tiling.stripes(stripe_rows(like.row_bytes)):
@@ -69,7 +69,7 @@ def collect_pending(table: Population, owners: Comm) -> tuple[int, Iterator[Popu
     return size, (owners.reduce(table[limits[i] : limits[i + 1]], merged) for i in range(len(limits) - 1))
 
 
-def distribute_pending(colony: Colony, stored: "LongTable | None") -> Iterator[Population]:
+def distribute_pending(colony: Colony, stored: LongTable | None) -> Iterator[Population]:
     """The stored entries for this owner's slots."""
     stripes = iter(stored or ())
     while stripe := colony.owners.broadcast(next(stripes, {})):

@@ -35,7 +35,7 @@ class Space(Choice):
         return self.width * int(np.dtype(self.dtype).itemsize)
 
     @classmethod
-    def described(cls, description: dict[str, Any]) -> "Space":
+    def described(cls, description: dict[str, Any]) -> Space:
         return TypeAdapter(Space).validate_python(description)
 
     def distances(self, first: Array, second: Array) -> Array:

@@ -48,7 +48,7 @@ def outside(point: Array, low: Array, high: Array) -> str:
 def _pairs(bounds: Any, dtype: Any, key: str) -> Array:
     try:
         pairs = np.array(bounds, np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pairs = np.empty(0)
     if pairs.ndim not in (1, 2) or pairs.shape[-1] != 2 or not pairs.size:
         raise SettingError(f"should be a pair of numbers (low, high), or a list of pairs; {_PAIR_UP}", (key,))

@@ -50,7 +50,7 @@ class BinaryCoded(BitString):
         try:
             shared = np.ndim(self.values[0]) == 0
             lists = [np.array(list(values), np.float64) for values in ([self.values] if shared else self.values)]
-        except (TypeError, ValueError, LookupError):
+        except TypeError, ValueError, LookupError:
             lists = [np.empty(0)]
         if not all(values.ndim == 1 and len(values) and np.isfinite(values).all() for values in lists):
             raise SettingError("should be a list of numbers, or a list of such lists", ("values",))

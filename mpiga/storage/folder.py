@@ -53,7 +53,7 @@ def stamp(path: Path) -> int:
     return (path / (CURRENT if (path / CURRENT).exists() else PREVIOUS)).stat().st_mtime_ns
 
 
-def read(path: Path, *, verify: bool = False, groups: Sequence[str] | None = None) -> "Stored":
+def read(path: Path, *, verify: bool = False, groups: Sequence[str] | None = None) -> Stored:
     """The newest checkpoint that is whole. Safe while the run is live."""
     from mpiga.storage.format import Stored
 
@@ -117,7 +117,7 @@ class Folder:
         if not resume and (holds_run(self.path) or ledger.has_records(self.path)):
             raise InputError(f"{self.shown} already holds a run; resume it (--resume), or name another folder")
 
-    def load(self) -> "Stored | None":
+    def load(self) -> Stored | None:
         if not holds_run(self.path):
             return None
         stored = read(self.shown, verify=True)

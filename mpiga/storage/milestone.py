@@ -14,7 +14,7 @@ class Milestone(NamedTuple):
     work: tuple[int, int]  # evaluations in the checkpoint, and in the journal beyond it
 
     @classmethod
-    def of(cls, path: Path) -> "Milestone":
+    def of(cls, path: Path) -> Milestone:
         if folder.holds_study(path):
             index = folder.read_study(path)
             homes = (home for group in index["groups"] for home in (path / group["folder"]).glob("seed-*"))
@@ -28,7 +28,7 @@ class Milestone(NamedTuple):
         failed = (path / folder.ERROR).stat().st_mtime_ns if (path / folder.ERROR).exists() else 0
         return cls(status, saved, failed, (evaluations, len(ledger.entries(path, first_step))))
 
-    def since(self, before: "Milestone") -> str:
+    def since(self, before: Milestone) -> str:
         """How the session that began at `before` has ended: finished, failed or stopped. A kill counts as the last."""
         status = self.status if self.saved != before.saved else "running"
         if status == "running":

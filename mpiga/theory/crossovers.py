@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator
@@ -24,9 +24,9 @@ def _modelled(crossover: Crossover) -> Crossover:
 
 
 if TYPE_CHECKING:  # callers may give text, which `validated` turns into the object
-    Modelled: TypeAlias = Any
-    Pattern: TypeAlias = Any
-    Patterns: TypeAlias = Any
+    type Modelled = Any
+    type Pattern = Any
+    type Patterns = Any
 else:
     Pattern, Patterns = Schema, Several[Schema]
     Modelled = Annotated[Crossover, AfterValidator(_modelled)]

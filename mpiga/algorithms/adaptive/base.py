@@ -56,7 +56,7 @@ class Adaptive(Algorithm):
     share: Annotated[float, Field(ge=1e-6, le=1e6)] = Field(default=1.0, kw_only=True)  # of a portfolio's steps
 
     @property
-    def parts(self) -> tuple["Adaptive", ...]:
+    def parts(self) -> tuple[Adaptive, ...]:
         return (self,)
 
     @property

@@ -54,7 +54,7 @@ class _Rates(NamedTuple):
     weights: Array  # by rank; those of the worse half are negative
 
     @classmethod
-    def of(cls, entries: float, genes: int, raw: Array) -> "_Rates":
+    def of(cls, entries: float, genes: int, raw: Array) -> _Rates:
         good, bad = np.maximum(raw, 0), np.minimum(raw, 0)
         mass, bad_mass = _mass(good), _mass(bad)
         one = 1 / (2 * (entries / genes + 1) * (genes + 1) ** 0.75 + mass / 2)
