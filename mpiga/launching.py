@@ -15,6 +15,7 @@ from mpiga.errors import InputError, RunError, Stopped
 from mpiga.processes import without_launcher
 from mpiga.result import Result
 from mpiga.run.loading import load
+from mpiga.scalars import native
 from mpiga.status import status_of
 from mpiga.storage import folder
 
@@ -31,7 +32,7 @@ def launch(
     """Start `mpiga run` on a job file, and return at once. `settings` are as for `--set`: {"stop.generations": 200}."""
     if not isinstance(job, str | os.PathLike):
         raise InputError("launch needs the path of a job file, since each rank must load the objective for itself")
-    if not isinstance(ranks, int) or ranks < 1:
+    if not isinstance(ranks := native(ranks), int) or ranks < 1:
         raise InputError(f"ranks should be a whole number from 1 (got {ranks!r})")
     if resume and output is None:
         raise InputError("to resume, name the run folder (output=)")

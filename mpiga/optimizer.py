@@ -48,9 +48,9 @@ class Optimizer:
         places, returns = self._places(np.atleast_1d(ids)), self._plan.returns
         returned, numbers = np.empty((len(places), returns.width)), np.zeros((len(places), self._plan.ranking.width))
         if np.ndim(ids):
-            store_batch(values, returned, returns.names)
+            store_batch(values, returned, returns.names, returns.objectives)
         else:
-            store_one(values, returned[0], returns.names)
+            store_one(values, returned[0], returns.names, returns.objectives)
         returns.condense(returned, numbers)
         self._tell(places, numbers)
         if not self._left:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from mpiga.errors import InputError, unknown
 from mpiga.functions import Function
+from mpiga.scalars import native
 
 _CALL_CONFIG = ConfigDict(allow_inf_nan=False, validate_default=True, arbitrary_types_allowed=True)
 
@@ -63,6 +64,8 @@ class Settings(BaseModel):
             if key.lower() in given:
                 raise SettingError(f"{key!r} is given twice", owner=owner)
             given[key.lower()] = value
+        if type(self).__module__.startswith("mpiga."):  # a class of the user's may want an array as it is
+            given = {name: native(value) for name, value in given.items()}
         try:
             super().__init__(**given)
         except ValidationError as error:

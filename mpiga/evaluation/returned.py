@@ -8,13 +8,22 @@ import numpy as np
 
 from mpiga.arrays import Array
 from mpiga.errors import InputError
+from mpiga.scalars import PLAIN_NUMBERS as PLAIN_NUMBERS
+from mpiga.scalars import holds_boolean
 
-PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64})  # which need no checking
 _NO_TRUTH = "should return amounts, not True or False; for the constraint a <= b, return a - b"
 
 
 def as_numbers(returned: Any, who: str) -> Array:
-    """None and masked values become NaN."""
+    """None and masked values become NaN. True and False stay, in an array of objects if they are beside numbers."""
+    numbers = _converted(returned, who)
+    if numbers.dtype == bool or not holds_boolean(returned):
+        return numbers
+    is_boolean = np.vectorize(holds_boolean, [bool])(np.asarray(returned, object)) & ~np.isnan(numbers)
+    return np.where(is_boolean, (numbers != 0).astype(object), numbers)
+
+
+def _converted(returned: Any, who: str) -> Array:
     try:
         array = np.asarray(returned.astype(np.float64).filled(np.nan) if hasattr(returned, "filled") else returned)
         if array.dtype.kind not in "fiubO":  # NumPy would parse text, and drop imaginary parts
@@ -25,26 +34,32 @@ def as_numbers(returned: Any, who: str) -> Array:
 
 
 def as_amounts(returned: Any, who: str) -> Array:
-    """What a constraint returns. True would count as a violation, which is seldom what is meant."""
-    if (numbers := as_numbers(returned, who)).dtype == bool:
-        raise InputError(f"{who} {_NO_TRUTH}")
+    """What a constraint returns."""
+    numbers = as_numbers(returned, who)
+    _check_amounts(numbers, who)
     return numbers
 
 
-def store_one(returned: Any, row: Array, names: Sequence[str] = ()) -> None:
-    ordered = _in_order(returned, names)
-    if len(row) > 1 and isinstance(ordered, tuple | list) and any(isinstance(v, bool | np.bool_) for v in ordered[1:]):
-        raise InputError(f"the objective {_NO_TRUTH}")
-    numbers = as_numbers(ordered, "the objective")
-    if numbers.size != len(row) and not (numbers.ndim == 0 and np.isnan(numbers)):
+def _check_amounts(constraints: Array, who: str) -> None:
+    """True would count as a violation, which is seldom what is meant."""
+    if constraints.dtype.kind in "bO" and constraints.size and holds_boolean(constraints):
+        raise InputError(f"{who} {_NO_TRUTH}")
+
+
+def store_one(returned: Any, row: Array, names: Sequence[str] = (), objectives: int = 1) -> None:
+    """The values after the first `objectives` are constraints."""
+    numbers = as_numbers(_in_order(returned, names), "the objective")
+    if numbers.size != len(row) and not (numbers.ndim == 0 and np.isnan(float(numbers))):
         wanted = "one number" if len(row) == 1 else f"{len(row)} numbers"
         cure = "; several need `objectives`" if len(row) == 1 else ""
         raise InputError(f"the objective should return {wanted}, but returned {reprlib.repr(returned)}{cure}")
-    row[:] = numbers.ravel()
+    numbers = numbers.ravel()
+    _check_amounts(numbers[objectives:], "the objective")
+    row[:] = numbers
 
 
-def store_batch(returned: Any, values: Array, names: Sequence[str] = ()) -> None:
-    """A row for each candidate, or a mapping of columns by name."""
+def store_batch(returned: Any, values: Array, names: Sequence[str] = (), objectives: int = 1) -> None:
+    """A row for each candidate, or a mapping of columns by name. Constraints follow the first `objectives`."""
     if type(returned) is np.ndarray and returned.dtype.kind == "f":  # as it nearly always is
         numbers = returned
     else:
@@ -55,6 +70,7 @@ def store_batch(returned: Any, values: Array, names: Sequence[str] = ()) -> None
     elif numbers.shape == values.shape and not (
         isinstance(returned, tuple) and numbers.T.shape == numbers.shape != (1, 1)
     ):
+        _check_amounts(numbers[:, objectives:], "the objective")
         values[:] = numbers
     else:
         raise InputError(

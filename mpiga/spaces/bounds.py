@@ -5,8 +5,12 @@ from typing import Any
 import numpy as np
 
 from mpiga.arrays import Array
+from mpiga.scalars import holds_boolean
 from mpiga.settings import SettingError
 
+LARGEST_REAL = 1e300
+_PAIRS = "should be a pair of numbers (low, high), or a list of pairs"
+_NAME_THEM = 'a log scale or choices need named parameters, such as {"k": {"low": 1, "high": 100, "log": True}}'
 _PAIR_UP = "for a pair for each gene, write list(zip(lows, highs))"
 
 
@@ -46,16 +50,21 @@ def outside(point: Array, low: Array, high: Array) -> str:
 
 
 def _pairs(bounds: Any, dtype: Any, key: str) -> Array:
+    limit, limit_in_words = (LARGEST_REAL, "at most 1e300") if dtype == np.float64 else (2**53 - 1, "below 2^53")
+    too_large = SettingError(f"should be finite, and {limit_in_words} in size", (key,))
     try:
         pairs = np.array(bounds, np.float64)
-    except TypeError, ValueError, OverflowError:
-        pairs = np.empty(0)
+    except OverflowError:
+        raise too_large from None
+    except TypeError, ValueError:
+        raise SettingError(f"{_PAIRS}; {_NAME_THEM}", (key,)) from None
     if pairs.ndim not in (1, 2) or pairs.shape[-1] != 2 or not pairs.size:
-        raise SettingError(f"should be a pair of numbers (low, high), or a list of pairs; {_PAIR_UP}", (key,))
-    limit = 1e300 if dtype == np.float64 else 2**53 - 1  # so that high - low cannot overflow, or lose units
-    if not (abs(pairs) <= limit).all():
+        raise SettingError(f"{_PAIRS}; {_PAIR_UP}", (key,))
+    if not (abs(pairs) <= limit).all():  # so that high - low cannot overflow, or lose units
+        raise too_large
+    if dtype == np.float64 and np.isin(pairs, (0, 1)).all(axis=-1).any() and holds_boolean(bounds):
         raise SettingError(
-            f"should be finite, and {'at most 1e300' if limit == 1e300 else 'below 2^53'} in size", (key,)
+            'False and True are not a range; use Bits, or a named parameter such as {"on": [False, True]}', (key,)
         )
     if not (pairs.astype(dtype) == pairs).all():
         raise SettingError("should be whole numbers", (key,))

@@ -37,7 +37,7 @@ def length_of(vector: Array) -> int:
 def vector(values: Any, what: str) -> Array:
     try:
         numbers = np.asarray(values, float)
-    except TypeError, ValueError:
+    except TypeError, ValueError, OverflowError:
         numbers = np.array(np.nan)
     if numbers.ndim != 1 or not np.isfinite(numbers).all():
         raise InputError(f"{what} should be a list of finite numbers")
