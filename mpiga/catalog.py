@@ -52,7 +52,7 @@ def entries() -> Iterator[Entry]:
             suited = [
                 k for k, space in sorted(Space.kinds.items()) if issubclass(space, getattr(member, "spaces", Space))
             ]
-            settings = [_setting(key, field) for key, field in member.model_fields.items()]
+            settings = [_setting(key, field) for key, field in member.model_fields.items() if field.repr]
             spaces = suited if len(suited) < len(Space.kinds) else []
             yield Entry(name, kind, f"{module}.{member.__name__}", inspect.getdoc(member) or "", spaces, settings)
 

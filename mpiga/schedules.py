@@ -1,11 +1,13 @@
 """Rates and steps that change with the generation t, which is 0 as the first population breeds."""
 
+import reprlib
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PositiveFloat, TypeAdapter, WrapValidator
 
+from mpiga.errors import InputError
 from mpiga.settings import Choice, Count, Probability, UserFunction
 
 __all__ = ["Constant", "Custom", "Exponential", "Fogarty", "Linear", "PerBit", "Schedule"]
@@ -89,7 +91,13 @@ class Custom(Schedule):
     function: UserFunction
 
     def at(self, generation: int) -> float:
-        return float(self.function.call(generation))
+        value = self.function.call(generation)
+        try:
+            return float(value)
+        except TypeError, ValueError, OverflowError:
+            raise InputError(
+                f"the schedule {self.function.name} should return a number (got {reprlib.repr(value)})"
+            ) from None
 
 
 def _number_or_schedule(value: Any, number: Callable[[Any], Any]) -> Any:

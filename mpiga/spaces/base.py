@@ -1,6 +1,6 @@
 from abc import abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -93,6 +93,11 @@ class Space(Choice):
         """A private copy of the genomes as points, for a batch objective or for one at a time."""
         return genes.copy()
 
+    @property
+    def unrounded(self) -> Self:
+        """The space without a command's formats, for code that makes genomes of its points again."""
+        return self
+
     def encode(self, points: Any) -> Array:
         """The genomes of one point or of several. Any point outside the space is refused."""
         rows = numbers(points, self.size)
@@ -102,7 +107,7 @@ class Space(Choice):
 
     def unpack(self, genes: Array) -> Any:
         """The genomes as the user's operators see them."""
-        return self.decode(genes, batch=False)
+        return self.unrounded.decode(genes, batch=False)
 
     def repack(self, values: Any, like: Array) -> Array:
         """What those operators have made of the genomes `like`. It may still need `repair`."""

@@ -66,6 +66,8 @@ class BitString(Space):
         bits, genes = numbers(values, self.genes), like.copy()
         if not BitString._holds(self, bits).all():
             raise InputError(BitString._fault(self, bits))
+        if len(bits) != len(genes):
+            raise InputError(f"{len(genes)} strings are needed, not {len(bits)}")
         genes[:, : self.words] = BitString._pack(self, bits)[:, : self.words]
         return genes
 

@@ -1,6 +1,7 @@
 """Vectors whose genes lie between bounds."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -12,11 +13,12 @@ from mpiga.errors import InputError
 from mpiga.jit import inline, kernel
 from mpiga.settings import AnyCase, SettingError
 from mpiga.spaces import bounds
-from mpiga.spaces.base import Space, numbers
+from mpiga.spaces.base import numbers
+from mpiga.spaces.rounding import Numeric, within_bounds
 from mpiga.streams import below, draw, uniform
 
 
-class Box(Space):
+class Box(Numeric):
     """`outside` says what becomes of a child's gene that leaves its bounds."""
 
     outside: AnyCase[Literal["clip", "reflect", "resample"]] = Field(default="clip", kw_only=True)
@@ -77,10 +79,18 @@ class Box(Space):
             _bring_back(genes, keys, self.low, self.high, self.outside == "reflect")
         clip(genes, self.low, self.high)
 
+    def decode(self, genes: Array, *, batch: bool) -> Any:
+        return self._rounded(genes.copy())
+
+    def _unrounded_value(self, place: int, value: float, formats: Sequence[str]) -> Any:
+        return within_bounds(value, self.low[place].item(), self.high[place].item(), formats)
+
     def repack(self, values: Any, like: Array) -> Array:
         rows = numbers(values, self.size)
         if not np.isfinite(rows).all() or (self.dtype == np.int64 and (rows % 1).any()):
             raise InputError(f"genes must be {'whole numbers' if self.dtype == np.int64 else 'finite'}")
+        if self.dtype == np.int64 and rows.dtype.kind in "fu":  # a huge value must not wrap round to the other bound
+            rows = np.clip(rows.astype(np.float64), -(2.0**62), 2.0**62)
         return self._pack(rows)
 
     def _holds(self, points: Array) -> Array:

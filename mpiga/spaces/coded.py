@@ -1,5 +1,6 @@
 """Numbers written on bit strings."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -12,10 +13,11 @@ from mpiga.jit import kernel
 from mpiga.settings import AnyCase, SettingError, Several, several
 from mpiga.spaces import bounds
 from mpiga.spaces.bits import BitString
+from mpiga.spaces.rounding import Numeric, among_options, within_bounds
 from mpiga.streams import uniforms
 
 
-class BinaryCoded(BitString):
+class BinaryCoded(BitString, Numeric):
     """Parameters written in `bits` bits each (16 by default), most significant first, in Gray code or plain.
 
     Each parameter takes evenly spaced values between its `bounds`, or one of its list in `values`. A code
@@ -42,7 +44,7 @@ class BinaryCoded(BitString):
             vars(self).update(self._settled_values())
         if len(several(self.bits)) not in (0, 1, self.size):
             raise SettingError(f"should be one number, or {self.size} of them", ("bits",))
-        if (self._counts > 2**self._bits).any():
+        if (self.counts > 2**self._bits).any():
             raise SettingError("are too few for the values", ("bits",))
         return self
 
@@ -50,10 +52,10 @@ class BinaryCoded(BitString):
         try:
             shared = np.ndim(self.values[0]) == 0
             lists = [np.array(list(values), np.float64) for values in ([self.values] if shared else self.values)]
-        except TypeError, ValueError, LookupError:
+        except TypeError, ValueError, LookupError, OverflowError:
             lists = [np.empty(0)]
         if not all(values.ndim == 1 and len(values) and np.isfinite(values).all() for values in lists):
-            raise SettingError("should be a list of numbers, or a list of such lists", ("values",))
+            raise SettingError("should be a list of finite numbers, or a list of such lists", ("values",))
         if len(lists) > 1 and self.size not in (0, len(lists)):
             raise SettingError(f"size is {self.size}, but there are {len(lists)} lists of values")
         return {"values": [values.tolist() for values in lists], "size": self.size or len(lists)}
@@ -64,7 +66,7 @@ class BinaryCoded(BitString):
         return np.full(self.size, several(self.bits) or needed or 16, np.int64)
 
     @cached_property
-    def _counts(self) -> Array:
+    def counts(self) -> Array:
         """How many codes of each parameter mean something."""
         return np.full(self.size, [len(values) for values in self.values] if self.values else 2**self._bits, np.int64)
 
@@ -91,20 +93,26 @@ class BinaryCoded(BitString):
         return self.place(uniforms(keys, self.size), keys)
 
     def place(self, units: Array, keys: Array) -> Array:
-        return self._write(np.minimum((units * self._counts).astype(np.int64), self._counts - 1))
+        return self._write(np.minimum((units * self.counts).astype(np.int64), self.counts - 1))
 
     def meaningless(self, genes: Array) -> Array | None:
         if self.spare == "wrap":
             return None
-        return np.asarray((self._read(genes) >= self._counts).any(axis=1))
+        return np.asarray((self._read(genes) >= self.counts).any(axis=1))
 
     def decode(self, genes: Array, *, batch: bool) -> Array:
         codes = self._read(genes)
         if self.values:
             table, starts = self._table
-            return np.asarray(table[starts + codes % self._counts])
-        _spread(codes, self._counts, self._ends[0], self._ends[1], points := np.empty(codes.shape))
-        return points
+            return self._rounded(table[starts + codes % self.counts])
+        _spread(codes, self.counts, self._ends[0], self._ends[1], points := np.empty(codes.shape))
+        return self._rounded(points)
+
+    def _unrounded_value(self, place: int, value: float, formats: Sequence[str]) -> Any:
+        if self.values:
+            return among_options(value, self._list(place), formats)
+        low, high = self._ends[:, place].tolist()
+        return within_bounds(value, low, high, formats)
 
     def _holds(self, points: Array) -> Array:
         if not self.values:
@@ -126,7 +134,7 @@ class BinaryCoded(BitString):
         if self.values:
             return self._write(np.array([[self._list(j).index(x) for j, x in enumerate(row)] for row in points]))
         low, high = self._ends
-        return self._write(np.rint((points - low) / np.where(high > low, high - low, 1) * (self._counts - 1)))
+        return self._write(np.rint((points - low) / np.where(high > low, high - low, 1) * (self.counts - 1)))
 
     def _read(self, genes: Array) -> Array:
         codes = np.empty((len(genes), self.size), np.int64)

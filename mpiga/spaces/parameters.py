@@ -7,7 +7,7 @@ Choice number i is stored as exactly i + 0.5, so any other value shows that a mu
 import math
 import reprlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -17,10 +17,15 @@ from pydantic import Field, field_validator, model_validator
 from mpiga.arrays import Array
 from mpiga.errors import InputError, unknown
 from mpiga.jit import kernel
+from mpiga.scalars import is_number, native
 from mpiga.settings import SettingError, Settings
 from mpiga.spaces import bounds
 from mpiga.spaces.boxes import Continuous
+from mpiga.spaces.rounding import among_options, round_column, within_bounds
+from mpiga.spaces.short_forms import as_table
 from mpiga.streams import below, draw
+
+_LONGEST_RANGE = 10**7
 
 
 class Parameter(Settings):
@@ -32,6 +37,27 @@ class Parameter(Settings):
     integer: bool = False
     choices: Annotated[tuple[Any, ...], Field(min_length=1)] | None = None
     value: Any = None
+
+    @field_validator("low", "high", mode="before")
+    @classmethod
+    def _a_bound(cls, end: Any) -> Any:
+        if isinstance(end, bool):
+            raise SettingError("should be a number; for a switch, give the choices [False, True]")
+        if isinstance(end, int) and abs(end) > bounds.LARGEST_REAL:  # pydantic would call it no number
+            raise SettingError("should be finite, and at most 1e300 in size")
+        return end
+
+    @field_validator("choices", mode="before")
+    @classmethod
+    def _not_too_many(cls, choices: Any) -> Any:
+        if isinstance(choices, range) and choices[_LONGEST_RANGE:]:
+            raise SettingError(f"a range of over {_LONGEST_RANGE:,} numbers needs low, high and integer instead")
+        return choices
+
+    @field_validator("choices")
+    @classmethod
+    def _native(cls, choices: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
+        return choices and tuple(map(native, choices))
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -79,22 +105,32 @@ class Parameter(Settings):
         values = np.minimum(np.maximum(np.rint(values) if self.integer else values, low), high)
         return np.asarray(values, np.int64 if self.integer else np.float64)
 
-    def encode(self, value: Any, *, strict: bool) -> float:
+    def encode(self, value: Any, formats: Sequence[str], *, strict: bool) -> float:
+        value = native(value)
         if self.low is None or self.high is None:
-            if value not in self.options:
-                raise InputError(unknown("choice", value, map(str, self.options)))
-            return self.options.index(value) + 0.5
-        is_number = isinstance(value, int | float | np.number) and math.isfinite(value)
-        if not is_number or (strict and not (self.low <= value <= self.high and not (self.integer and value % 1))):
-            raise InputError(f"{value!r} is not a {'whole ' * self.integer}number within [{self.low}, {self.high}]")
+            return self._place_of(among_options(value, self.options, formats)) + 0.5
+        value = within_bounds(value, self.low, self.high, formats)
+        is_finite = (is_number(value) or isinstance(value, bool)) and abs(value) < math.inf
+        if not is_finite or (strict and not (self.low <= value <= self.high and not (self.integer and value % 1))):
+            wanted = "a whole number" if self.integer else "a number"
+            raise InputError(f"{reprlib.repr(value)} is not {wanted} within [{self.low}, {self.high}]")
         return self._scaled(min(max(value, self.low), self.high))
+
+    def _place_of(self, value: Any) -> int:
+        if value not in self.options:
+            raise InputError(unknown("choice", value, map(str, self.options)))
+        first = self.options.index(value)
+        # True, 1 and 1.0 are equal, yet they may be three choices.
+        same = (i for i in range(first, len(self.options)) if type(self.options[i]) is type(value))
+        return next((i for i in same if self.options[i] == value), first)
 
 
 class Parameters(Continuous):
     """The objective gets a dict by name, or in a batch a dict of columns. Choices are never blended.
 
     `parameters` maps each name to a table with `low` and `high` (and `log`, `integer`), or `choices`, or a
-    fixed `value`. A bare pair is low and high, and a bare number or text is a fixed value.
+    fixed `value`. A bare pair of numbers is low and high, any other list is choices, and a bare number or text is a
+    fixed value.
     """
 
     kind = "parameters"
@@ -104,13 +140,12 @@ class Parameters(Continuous):
     @field_validator("parameters", mode="before")
     @classmethod
     def _short_forms(cls, parameters: Any) -> Any:
-        def table(given: Any) -> Any:
-            if isinstance(given, list | tuple):
-                is_range = len(given) == 2 and all(isinstance(end, int | float | np.number) for end in given)
-                return dict(zip(("low", "high"), given, strict=True)) if is_range else {"choices": given}
-            return given if isinstance(given, Mapping | Parameter) else {"value": given}
-
-        return {k: table(v) for k, v in parameters.items()} if isinstance(parameters, Mapping) else parameters
+        if not isinstance(parameters, Mapping):
+            return parameters
+        return {
+            name: given if isinstance(given, Mapping | Parameter) else as_table(name, given)
+            for name, given in parameters.items()
+        }
 
     @property
     def size(self) -> int:
@@ -146,9 +181,13 @@ class Parameters(Continuous):
 
     def decode(self, genes: Array, *, batch: bool) -> Any:
         blocks = [first.decode(genes.T[places], *ends) for first, places, ends in self._forms]
-        if batch:
-            columns = [column for block in blocks for column in block]
-            return dict(zip(self.parameters, map(columns.__getitem__, self._order), strict=True))
+        if batch or self.formats:
+            views = [column for block in blocks for column in block]
+            columns = dict(zip(self.parameters, map(views.__getitem__, self._order), strict=True))
+            for name in self.formats.keys() & columns.keys():
+                round_column(columns[name], self.formats[name])
+            if batch:
+                return columns
         table, names = np.empty(genes.shape, object), list(self.parameters)
         for (_, places, _), block in zip(self._forms, blocks, strict=True):
             table[:, places] = block.T
@@ -192,7 +231,9 @@ class Parameters(Continuous):
         genome = []
         for name, parameter in self.parameters.items():
             try:
-                genome.append(parameter.encode(point.get(name, parameter.value), strict=strict))
+                genome.append(
+                    parameter.encode(point.get(name, parameter.value), self.formats.get(name, ()), strict=strict)
+                )
             except InputError as error:
                 raise InputError(f"{name}: {error if name in point else 'a value is missing'}") from None
         return genome
