@@ -14,6 +14,7 @@ from mpiga.job.overrides import apply_override
 from mpiga.job.problem import INSTANCE_SUFFIXES, PLAN_KEYS, Instance, Problem
 from mpiga.operators import Scope
 from mpiga.problems.eax.opening import short_tours
+from mpiga.ranking import Ranking
 from mpiga.run.plan import Plan, Task
 from mpiga.settings import SettingError, lower_keys
 
@@ -43,7 +44,9 @@ def make_task(tables: dict[str, Any], path: Path) -> Task:
         task = _task(lower_keys(tables), path.parent)
     if path.suffix.lower() in INSTANCE_SUFFIXES and task.x0 is None and task.plan.algorithms[0].kind != "eax":
         count = min(task.plan.algorithms[0].population, _MOST_START_CITIES // task.plan.space.size)
-        if count and task.function.algorithm_for(Scope(task.plan.space, task.plan.ranking)):
+        is_constrained = len(task.plan.constraints or ()) > len(getattr(task.function, "implied_constraints", ()))
+        ranking = Ranking(task.plan.ranking.goals, constrained=is_constrained)
+        if count and task.function.algorithm_for(Scope(task.plan.space, ranking)):
             return replace(task, x0=short_tours(task.function, count))
     return task
 

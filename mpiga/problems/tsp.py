@@ -1,5 +1,6 @@
 """The travelling salesman problem."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ from mpiga.arrays import Array
 from mpiga.errors import InputError
 from mpiga.jit import kernel
 from mpiga.operators import Scope
-from mpiga.problems.roads import EARTH, EXPLICIT, METRICS, Roads, distance
+from mpiga.problems.roads import EARTH, EXPLICIT, FORBIDDEN, METRICS, Roads, distance, has_forbidden
 from mpiga.result import Result
 from mpiga.spaces import Permutation
 
@@ -22,17 +23,15 @@ class TSP:
 
     `data` is the matrix of distances for the metric EXPLICIT, and otherwise a row of coordinates for each city.
     EXACT is the straight line, and ARC the kilometers between degrees of latitude and longitude. The others are
-    TSPLIB's, which round.
+    TSPLIB's, which round. In a matrix, infinity forbids a road.
     """
 
     batch = True
 
     def __init__(self, data: ArrayLike, metric: str = "EXPLICIT") -> None:
-        self.data, self.metric = np.array(data, np.float64, order="C"), metric
-        shape = self.data.shape
-        widths = shape[:1] if metric == "EXPLICIT" else (2, 3)
-        if metric not in METRICS or len(shape) != 2 or shape[1] not in widths:
-            raise InputError("a TSP needs a square matrix, or coordinates and a metric: " + ", ".join(METRICS[1:]))
+        self.data = _checked(data, metric)
+        self.metric = metric
+        self.has_forbidden_roads = metric == "EXPLICIT" and has_forbidden(self.data)
         self.space = Permutation(len(self.data))
         self._table, self._metric = self.data, METRICS.index(metric)
         if metric == "ARC":
@@ -52,6 +51,17 @@ class TSP:
         if rows.shape[1:] != (self.space.size,) or not _lengths(self._table, self._metric, rows, lengths):
             raise InputError(f"a tour must hold the cities 0 to {self.space.size - 1}")
         return lengths if np.ndim(tours) > 1 else lengths[0]
+
+    @property
+    def implied_constraints(self) -> tuple[Callable[[ArrayLike], Any], ...]:
+        """A run adds these to its own, since infinite lengths do not show which tour is nearer to a finite one."""
+        return (self.forbidden_roads,) if self.has_forbidden_roads else ()
+
+    def forbidden_roads(self, tours: ArrayLike) -> Any:
+        """How many of them each tour takes."""
+        rows = self.space.encode(tours)
+        counts = (self.data[rows, np.roll(rows, -1, axis=1)] >= FORBIDDEN).sum(axis=1)
+        return counts if np.ndim(tours) > 1 else counts[0]
 
     def __fingerprint__(self) -> object:
         return self.metric, self.data
@@ -90,6 +100,34 @@ class TSP:
         ]
         cities = np.roll(result.x, -result.x.argmin()) + 1
         return {"best.tour": "\n".join([*head, "TOUR_SECTION", *map(str, cities.tolist()), "-1", "EOF", ""])}
+
+
+def _checked(data: Any, metric: str) -> Array:
+    """A private copy that the kernels can trust. A masked distance is a forbidden road."""
+    try:
+        if np.iscomplexobj(data):
+            raise TypeError
+        table = np.array(np.ma.asarray(data, np.float64).filled(np.inf), order="C")
+    except TypeError, ValueError, OverflowError:
+        raise InputError(
+            "a TSP needs equally long rows of floating-point numbers, with inf for a forbidden road"
+        ) from None
+    widths = table.shape[:1] if metric == "EXPLICIT" else (2, 3)
+    if metric not in METRICS or table.ndim != 2 or table.shape[1] not in widths or not len(table):
+        raise InputError("a TSP needs a square matrix, or coordinates and a metric: " + ", ".join(METRICS[1:]))
+    if metric == "EXPLICIT":
+        is_valid = table > -FORBIDDEN
+        np.fill_diagonal(is_valid, True)
+        if not is_valid.all():
+            a, b = np.unravel_index(is_valid.argmin(), table.shape)
+            raise InputError(
+                f"the distance from city {a} to city {b} is {table[a, b]}; give a number above -1e150, "
+                "or inf for a forbidden road"
+            )
+    else:
+        for city in np.flatnonzero(~(abs(table) <= FORBIDDEN).all(axis=1)):
+            raise InputError(f"city {city} is at {table[city].tolist()}; coordinates are finite, and at most 1e150")
+    return table
 
 
 @kernel

@@ -10,6 +10,7 @@ import numpy as np
 from mpiga.arrays import Array
 from mpiga.errors import InputError, unknown
 from mpiga.files import read_text
+from mpiga.problems.roads import FORBIDDEN
 from mpiga.problems.tsp import TSP
 
 _LARGEST_FILE = 2**30
@@ -26,7 +27,8 @@ _KEYS = (
     *("EDGE_DATA_FORMAT", "NODE_COORD_TYPE", "DISPLAY_DATA_TYPE"),
     *("NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DISPLAY_DATA_SECTION", "FIXED_EDGES_SECTION", "EOF"),
 )
-_KEY_LINE = re.compile(r"^[^\S\n]*([A-Za-z_]\w*)[^\S\n]*:?(.*)$", re.MULTILINE)
+# A row of weights may begin with "inf" or "nan", which are not keywords.
+_KEY_LINE = re.compile(r"^[^\S\n]*(?!(?i:inf|infinity|nan)\b)([A-Za-z_]\w*)[^\S\n]*:?(.*)$", re.MULTILINE)
 
 
 def read_tsplib(path: str | os.PathLike[str]) -> TSP:
@@ -106,7 +108,7 @@ class _Reader:
     def _matrix(self, cities: int) -> Array:
         layout = self._choice("EDGE_WEIGHT_FORMAT", ["FULL_MATRIX", *_TRIANGLES])
         section = self._entry("EDGE_WEIGHT_SECTION")
-        weights = self._numbers(section)
+        weights = self._numbers(section, are_weights=True)
         upper, diagonal = _TRIANGLES.get(layout, (False, False))
         needed = cities**2 if layout == "FULL_MATRIX" else cities * (cities - 1) // 2 + cities * diagonal
         if len(weights) != needed:
@@ -120,19 +122,23 @@ class _Reader:
         matrix[listed] = matrix.T[listed] = weights
         return matrix
 
-    def _numbers(self, section: _Entry) -> Array:
+    def _numbers(self, section: _Entry, *, are_weights: bool = False) -> Array:
         texts = section.text.split("\n")
-        return np.concatenate([self._parsed(texts[i : i + 256], section.line + i) for i in range(0, len(texts), 256)])
+        starts = range(0, len(texts), 256)
+        return np.concatenate([self._parsed(texts[i : i + 256], section.line + i, are_weights) for i in starts])
 
-    def _parsed(self, texts: list[str], line: int) -> Array:
+    def _parsed(self, texts: list[str], line: int, are_weights: bool) -> Array:
         try:
-            if (abs(numbers := np.array(" ".join(texts).split(), np.float64)) < 1e150).all():
+            numbers = np.array(" ".join(texts).split(), np.float64)
+            if (numbers > -FORBIDDEN if are_weights else abs(numbers) < FORBIDDEN).all():
                 return numbers
             problem = "numbers must be finite, and below 1e150"
+            if are_weights:
+                problem = "weights must be numbers above -1e150, or inf for a forbidden road"
         except ValueError as error:
             problem = f"expected a number, but found {str(error).partition(': ')[2]}"
         for later, text in enumerate(texts if texts[1:] else ()):  # to name the line
-            self._parsed([text], line + later)
+            self._parsed([text], line + later, are_weights)
         raise self._error(line, problem)
 
     def _entry(self, key: str) -> _Entry:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, field_v
 
 from mpiga.algorithms import Algorithm
 from mpiga.arrays import Array
+from mpiga.command.formats import as_given_to
 from mpiga.errors import InputError
 from mpiga.evaluation.calls import BatchMode
 from mpiga.evaluation.handling import Handling
@@ -124,8 +125,11 @@ class Plan(Aim, Handling):
         model, algorithms = plan.model.resolve(tuple(algorithm.resolve(scope) for algorithm in plan.algorithms), scope)
         for resolved in algorithms:
             resolved.check(scope)
+        if implied := getattr(objective, "implied_constraints", ()):
+            plan = plan.replace(constraints=(*several(plan.constraints or None), *implied))
         stop = plan.stop.resolve(algorithms[0].usual_stop(plan.space))
-        return plan.model_copy(update={"model": model, "algorithm": algorithms, "stop": stop})
+        space = as_given_to(objective, plan.space)
+        return plan.model_copy(update={"space": space, "model": model, "algorithm": algorithms, "stop": stop})
 
     def _with_kind(self, table: Any, scope: Scope) -> Any:
         if not isinstance(table, Mapping) or "kind" in lower_keys(table):

@@ -13,7 +13,7 @@ from mpiga.parallel.comm import Comm
 from mpiga.population import Batch, Population
 from mpiga.problems.eax.crossover import Workshop, assemble
 from mpiga.problems.eax.edges import Edges
-from mpiga.problems.eax.opening import open_with
+from mpiga.problems.eax.opening import open_with, tour_length
 from mpiga.problems.tsp import TSP
 from mpiga.spaces import Space
 from mpiga.streams import PROPOSAL, SELECTION, keys_for, uniforms
@@ -66,10 +66,20 @@ class _EAXSearch(Search):
     def _members(self, line: int) -> Population:
         return self.share.population[self.pools.anchors[line] : self.pools.anchors[line] + len(self._cells)]
 
+    def _lengths(self, tours: Population) -> Array:
+        """Tours with forbidden roads are all infinite to the objective, but not to the kernels."""
+        if not self._tsp.has_forbidden_roads:
+            return tours.cost
+        return np.array([tour_length(self._tsp.roads, tour) for tour in tours.genes])
+
     def prepare(self, step: int) -> None:
         for line, edges in enumerate(self._edges):
             members = self._members(line)
-            mine = [edges.differences(members.genes, self._cells[0]), members.cost, members.columns["changed"]]
+            mine = [
+                edges.differences(members.genes, self._cells[0]),
+                self._lengths(members),
+                members.columns["changed"],
+            ]
             news, self._costs[line], self._changed[line] = self._sharers.agree(
                 mine, lambda a, b: list(map(np.concatenate, zip(a, b, strict=True)))
             )
@@ -105,6 +115,6 @@ class _EAXSearch(Search):
         share = self.share
         for line in range(len(self.lines) * (share.begins_generation(step))):
             members, first = self._members(line), self.lines[line] * share.room
-            is_shorter = share.offspring.cost[first : first + len(members)] < members.cost
+            is_shorter = self._lengths(share.offspring[first : first + len(members)]) < self._lengths(members)
             rows = np.flatnonzero(is_shorter | self._is_new(line) | self._has_settled(line, step))
             members.copy(rows, share.offspring, first + rows)

@@ -10,7 +10,7 @@ import numpy as np
 from mpiga.arrays import Array
 from mpiga.jit import inline, kernel
 from mpiga.problems.eax.cycles import NONE, beside, find_cycles
-from mpiga.problems.roads import Roads, between
+from mpiga.problems.roads import Roads, between, is_gain
 from mpiga.streams import below, draw
 
 _MANY_CITIES, _FEW_NEIGHBORS = 60, 5  # a larger subtour is sure to have a cheap way out among so few
@@ -71,6 +71,8 @@ def assemble(
                 if child < count or below(draw(key, child), cycle, 2):
                     touched, change = _exchange(roads, a, cycle, touched, change, shop)
             touched, change = _reconnect(roads, a, touched, change, shop)
+            if roads.outlier < np.inf:
+                change = _net_change(roads, a, touched, shop)
             if change < -roads.rounding and abs(change - gaps[i]) > roads.rounding:  # a copy of the mate adds nothing
                 merit = -change / max(_entropy_loss(a, by_city, roads.is_directed, touched, shop), 1e-8)
                 if merit > best:
@@ -208,6 +210,23 @@ def _cheaper(
                 cost += _span(roads, a, shop.mates[inner], shop.mates[outer])
                 best = (cost, inner, outer) if cost < best[0] else best
     return best
+
+
+@kernel
+def _net_change(roads: Roads, a: Array, touched: int, shop: Workshop) -> float:
+    """Of the length, or 0 if it is no gain. A running sum loses its digits to an outlier that comes and goes."""
+    change = magnitude = 0.0
+    for j in range(touched):
+        port = shop.touched[j]
+        old, new = beside(port, len(a)), shop.mates[port]
+        if old != new and shop.seen[port] == NONE:
+            shop.seen[port] = 0
+            removed, added = _span(roads, a, port, old), _span(roads, a, port, new)
+            change += (added - removed) / 2  # each edge has two ports
+            magnitude += abs(added) + abs(removed)
+    for j in range(touched):
+        shop.seen[shop.touched[j]] = NONE
+    return change if is_gain(roads, -change, magnitude) else 0.0
 
 
 @inline

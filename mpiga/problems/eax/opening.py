@@ -4,7 +4,7 @@ import numpy as np
 
 from mpiga.arrays import Array, Word
 from mpiga.jit import inline, kernel
-from mpiga.problems.roads import Roads, between
+from mpiga.problems.roads import Roads, between, is_gain
 from mpiga.problems.tsp import TSP
 from mpiga.streams import SAMPLING, below, draw, keys_for, shuffle, uniform
 
@@ -24,13 +24,13 @@ def open_with(roads: Roads, tours: Array, keys: Array, *, keeps_given: bool) -> 
     for tour, key in zip(tours, keys, strict=True):
         built = tour.copy()
         _build(roads, built, key, place)
-        if not keeps_given or _length(roads, built) < _length(roads, tour):
+        if not keeps_given or tour_length(roads, built) < tour_length(roads, tour):
             tour[:] = built
         _shorten(roads, tour, ~key, place, queue, is_queued)
 
 
 @kernel
-def _length(roads: Roads, tour: Array) -> float:
+def tour_length(roads: Roads, tour: Array) -> float:
     total = 0.0
     for i in range(len(tour)):
         total += between(roads, tour[i - 1], tour[i])
@@ -45,6 +45,8 @@ def _build(roads: Roads, tour: Array, key: Word, place: Array) -> None:
         own, choice = draw(key, i), -1
         for k in range(roads.near.shape[1] if i else 0):
             if place[roads.near[tour[i - 1], k]] >= i:
+                if choice >= 0 and _is_outlier(roads, tour[i - 1], roads.near[tour[i - 1], k]):
+                    break
                 choice = place[roads.near[tour[i - 1], k]]
                 if uniform(own, k) < _GREED:
                     break
@@ -57,6 +59,11 @@ def _build(roads: Roads, tour: Array, key: Word, place: Array) -> None:
                     choice, least = other, length
         tour[i], tour[choice] = tour[choice], tour[i]
         place[tour[i]], place[tour[choice]] = i, choice
+
+
+@inline
+def _is_outlier(roads: Roads, a: int, b: int) -> bool:
+    return roads.outlier < np.inf and between(roads, a, b) > roads.outlier
 
 
 @inline
@@ -106,7 +113,8 @@ def _two_opt(roads: Roads, tour: Array, place: Array, a: int) -> tuple[int, int,
             if gain <= 0:
                 break
             d = _at(tour, place[c] + way)
-            if gain + between(roads, c, d) - between(roads, b, d) > roads.rounding:
+            removed, added = between(roads, c, d), between(roads, b, d)
+            if is_gain(roads, gain + removed - added, abs(old) + abs(gain) + abs(removed) + abs(added)):
                 first, last = (place[b], place[c]) if way > 0 else (place[c], place[b])
                 count = (last - first) % size + 1
                 if 2 * count > size:  # reversing the rest makes the same ring
@@ -123,16 +131,19 @@ def _or_opt(roads: Roads, tour: Array, place: Array, last: int) -> tuple[int, in
     for count in range(1, min(4, size - 2)):
         start = (place[last] - count + 1) % size
         first, before = _at(tour, start), _at(tour, start - 1)
-        gain = between(roads, before, first) + between(roads, last, after) - between(roads, before, after)
+        inward, outward = between(roads, before, first), between(roads, last, after)
+        gain = inward + outward - between(roads, before, after)
+        magnitude = abs(inward) + abs(outward) + abs(gain)
         for k in range(roads.near.shape[1]):
             d = np.int64(roads.near[last, k])
             passed, c = (place[d] - start) % size - count, _at(tour, place[d] - 1)
-            if between(roads, last, d) >= gain:
+            onward = between(roads, last, d)
+            if onward >= gain:
                 break
-            if (
-                passed > 0
-                and gain + between(roads, c, d) - between(roads, c, first) - between(roads, last, d) > roads.rounding
-            ):
+            if passed <= 0:
+                continue
+            removed, added = between(roads, c, d), between(roads, c, first)
+            if is_gain(roads, gain + removed - added - onward, magnitude + abs(removed) + abs(added) + abs(onward)):
                 # Two neighboring stretches trade places by three reversals. Of the ring's three, the longest stays.
                 others = size - count - passed
                 begin, one, two = (start, count, passed) if passed <= others else (place[d], others, count)
