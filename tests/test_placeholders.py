@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import command
 
 import mpiga
 from mpiga import BinaryCoded, Command, Generational, InputError, Integers, Reals, Stop
@@ -70,6 +71,16 @@ def test_the_recorded_point_is_the_one_that_the_program_got(argument, space):
     for x0 in (result, "run", result.population):
         again = run([argument], space, x0=x0, stop=Stop(0))
         assert again.fun == result.fun
+
+
+def test_rounded_choices_can_be_reported_and_read_back():
+    space = {"k": [1 / 3, 2 / 3, 1], "other": (0, 1)}
+    run(["{{k:.2f}}", "{{other}}"], space, output="run")
+    assert command("report", "run").returncode == 0
+    Path("points.csv").write_text("k,other\n0.67,0.5\n")
+    for x0 in ("points.csv", {"k": 2 / 3, "other": 0.5}):
+        result = run(["{{k:.2f}}", "{{other}}"], space, x0=x0, stop=Stop(evaluations=1))
+        assert result.x == {"k": 0.67, "other": 0.5}
 
 
 def test_a_constraint_sees_the_rounded_point():

@@ -7,7 +7,7 @@ Choice number i is stored as exactly i + 0.5, so any other value shows that a mu
 import math
 import reprlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -21,7 +21,7 @@ from mpiga.scalars import is_number, native
 from mpiga.settings import SettingError, Settings
 from mpiga.spaces import bounds
 from mpiga.spaces.boxes import Continuous
-from mpiga.spaces.rounding import among_options, round_column, within_bounds
+from mpiga.spaces.rounding import among_options, round_column, rounded, within_bounds
 from mpiga.spaces.short_forms import as_table
 from mpiga.streams import below, draw
 
@@ -37,6 +37,7 @@ class Parameter(Settings):
     integer: bool = False
     choices: Annotated[tuple[Any, ...], Field(min_length=1)] | None = None
     value: Any = None
+    _formats: tuple[str, ...] = ()  # that its space has for it
 
     @field_validator("low", "high", mode="before")
     @classmethod
@@ -68,14 +69,26 @@ class Parameter(Settings):
             (low, _), _ = bounds.settle([self.low, self.high], 1, np.int64 if self.integer else np.float64, "low, high")
             if self.log and low <= 0:
                 raise SettingError(f"a log scale needs low above 0 (got {low})")
-        for option in self.options:
+        for option in self._exact_options:
             if not isinstance(option, str | int | float | None):
                 raise SettingError(f"choices and values are text, numbers or booleans (got {reprlib.repr(option)})")
         return self
 
+    def with_formats(self, formats: tuple[str, ...]) -> Self:
+        if formats == self._formats:
+            return self
+        copy = self.replace()
+        copy._formats = formats
+        return copy
+
     @property
-    def options(self) -> tuple[Any, ...]:
+    def _exact_options(self) -> tuple[Any, ...]:
         return self.choices or (() if self.value is None else (self.value,))
+
+    @cached_property
+    def options(self) -> tuple[Any, ...]:
+        """The choices or the fixed value, as points have them."""
+        return tuple(rounded(option, self._formats) for option in self._exact_options)
 
     @property
     def stored_range(self) -> tuple[float, float]:
@@ -105,11 +118,11 @@ class Parameter(Settings):
         values = np.minimum(np.maximum(np.rint(values) if self.integer else values, low), high)
         return np.asarray(values, np.int64 if self.integer else np.float64)
 
-    def encode(self, value: Any, formats: Sequence[str], *, strict: bool) -> float:
+    def encode(self, value: Any, *, strict: bool) -> float:
         value = native(value)
         if self.low is None or self.high is None:
-            return self._place_of(among_options(value, self.options, formats)) + 0.5
-        value = within_bounds(value, self.low, self.high, formats)
+            return self._place_of(among_options(value, self._exact_options, self._formats)) + 0.5
+        value = within_bounds(value, self.low, self.high, self._formats)
         is_finite = (is_number(value) or isinstance(value, bool)) and abs(value) < math.inf
         if not is_finite or (strict and not (self.low <= value <= self.high and not (self.integer and value % 1))):
             wanted = "a whole number" if self.integer else "a number"
@@ -117,12 +130,13 @@ class Parameter(Settings):
         return self._scaled(min(max(value, self.low), self.high))
 
     def _place_of(self, value: Any) -> int:
-        if value not in self.options:
-            raise InputError(unknown("choice", value, map(str, self.options)))
-        first = self.options.index(value)
+        options = self._exact_options
+        if value not in options:
+            raise InputError(unknown("choice", value, map(str, options)))
+        first = options.index(value)
         # True, 1 and 1.0 are equal, yet they may be three choices.
-        same = (i for i in range(first, len(self.options)) if type(self.options[i]) is type(value))
-        return next((i for i in same if self.options[i] == value), first)
+        same = (i for i in range(first, len(options)) if type(options[i]) is type(value))
+        return next((i for i in same if options[i] == value), first)
 
 
 class Parameters(Continuous):
@@ -146,6 +160,16 @@ class Parameters(Continuous):
             name: given if isinstance(given, Mapping | Parameter) else as_table(name, given)
             for name, given in parameters.items()
         }
+
+    @model_validator(mode="after")
+    def _pass_formats_on(self) -> Self:
+        vars(self)["parameters"] = {
+            name: parameter.with_formats(self.formats.get(name, ())) for name, parameter in self.parameters.items()
+        }
+        return self
+
+    def with_formats(self, formats: dict[str, tuple[str, ...]]) -> Self:
+        return self.replace(formats=formats)
 
     @property
     def size(self) -> int:
@@ -231,9 +255,7 @@ class Parameters(Continuous):
         genome = []
         for name, parameter in self.parameters.items():
             try:
-                genome.append(
-                    parameter.encode(point.get(name, parameter.value), self.formats.get(name, ()), strict=strict)
-                )
+                genome.append(parameter.encode(point.get(name, parameter.value), strict=strict))
             except InputError as error:
                 raise InputError(f"{name}: {error if name in point else 'a value is missing'}") from None
         return genome
