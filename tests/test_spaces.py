@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import MORE_SPACES, SPACES, Counted, each_space, fits, follows, keys, rugged
 from hypothesis import given
@@ -194,7 +195,8 @@ def test_an_earlier_run_seeds_a_new_one_with_its_best(space):
     earlier = mpiga.minimize(rugged, space, algorithm=mpiga.Generational(), stop=mpiga.Stop(3), output="earlier")
     for x0 in ("earlier", earlier):
         later = mpiga.minimize(rugged, space, algorithm=mpiga.Generational(30), x0=x0, stop=mpiga.Stop(generations=0))
-        np.testing.assert_allclose(np.sort(later.population_fun), np.sort(earlier.population_fun)[:30], atol=1e-9)
+        different = pd.DataFrame(earlier.table("population")).drop_duplicates()["fun"]
+        np.testing.assert_allclose(np.sort(later.population_fun), np.sort(different)[:30], atol=1e-9)
 
 
 @pytest.mark.parametrize("evaluations", [10, 60])

@@ -9,13 +9,14 @@ import numpy as np
 
 from mpiga.arrays import Array
 from mpiga.errors import InputError
+from mpiga.pareto import pareto_cost
 from mpiga.population import evaluated_genes
-from mpiga.ranking import Ranking
+from mpiga.ranking import FAILED, INFEASIBLE, Goal, Ranking
 from mpiga.result import Result
 from mpiga.run.loading import result_of
 from mpiga.run.plan import Plan
-from mpiga.run.sheets import read_points
-from mpiga.spaces import Space
+from mpiga.run.sheets import PointTable
+from mpiga.spaces import Bits, Space
 from mpiga.storage import folder
 
 
@@ -24,21 +25,12 @@ def first_genomes(plan: Plan, x0: Any) -> Array:
     try:
         if isinstance(x0, Result):
             members = plan.space.encode(x0.population)
-            return _of_run(plan, x0, members, np.c_[x0.population_fun, x0.population_violation], size)
-        if isinstance(x0, str | os.PathLike) and Path(x0).suffix.lower() in (".csv", ".tsv", ".txt"):
-            genes, values = read_points(Path(x0).expanduser(), plan.space, next(iter(plan.objectives or ["fun"])))
-            if values is not None:  # a row with no value has been added by hand, and is wanted
-                best = -np.inf if plan.ranking.goals[0] == "minimize" else np.inf
-                return _best_of(
-                    plan,
-                    genes,
-                    np.array([(best if value is None else value, 0.0) for value in values]).reshape(-1, 2),
-                    size,
-                )
-        elif isinstance(x0, str | os.PathLike):
-            return _of_folder(plan, Path(x0).expanduser(), size)
-        else:
-            genes = plan.space.blank(0) if x0 is None else plan.space.encode(x0)
+            return _of_run(plan, x0, members, members, np.c_[x0.population_fun, x0.population_violation], size)
+        if isinstance(x0, str | os.PathLike):
+            path = Path(os.path.expanduser(x0))  # noqa: PTH111  # Path's own raises for an unknown user.
+            read = _of_table if path.suffix.lower() in (".csv", ".tsv", ".txt") else _of_folder
+            return read(plan, path, size)
+        genes = plan.space.blank(0) if x0 is None else plan.space.encode(x0)
     except InputError as error:
         raise InputError(f"x0: {error}") from None
     if len(genes) > size:
@@ -46,17 +38,13 @@ def first_genomes(plan: Plan, x0: Any) -> Array:
     return genes
 
 
-def _of_run(plan: Plan, run: Result, members: Array, values: Array, count: int) -> Array:
-    """Its last population, which is `members` with `values`, and what is not in that of its best point or its front."""
-    objectives, has_answer = len(run.objectives), not np.isnan(run.fun).all()
-    bests = plan.space.encode(run.x) if has_answer else members[:0]
-    fun = np.reshape(run.fun, (-1, objectives))[: len(bests), 0]
-    values = np.c_[values[:, 0], values[:, objectives:].sum(axis=1)]
-    is_new = ~np.isin(fun, values[:, 0])
-    if not len(members) + len(bests):
-        raise InputError("that run has no evaluated point")
-    values = np.concatenate([values, np.c_[fun, np.full(len(fun), run.violation)][is_new]])
-    return _best_of(plan, np.concatenate([members, bests[is_new]]), values, count)
+def _of_table(plan: Plan, path: Path, count: int) -> Array:
+    table = PointTable(path, plan.space)
+    genes = table.genomes()
+    if len(genes) <= count:
+        return genes
+    goals = _goals(plan.objectives, plan.goal)
+    return genes[_best_rows(_as_keys(genes), _costs(plan, goals, table.values(list(goals))), count)]
 
 
 def _of_folder(plan: Plan, path: Path, count: int) -> Array:
@@ -64,11 +52,60 @@ def _of_folder(plan: Plan, path: Path, count: int) -> Array:
     with closing(folder.read(path)) as stored:
         run, columns, space = result_of(stored), stored.population[:], Space.described(stored.job["space"])
     genes = evaluated_genes(columns) if columns else space.blank(0)
-    members = genes if space == plan.space else plan.space.encode(space.decode(genes, batch=True))
-    return _of_run(plan, run, members, columns.get("values", np.empty((0, 1))), count)
+    is_same_bits = isinstance(space, Bits) and space == plan.space  # Unpacked, they take eight times the memory.
+    encoded = genes if is_same_bits else plan.space.encode(space.decode(genes, batch=True))
+    values = columns.get("values", np.empty((0, len(run.objectives))))
+    return _of_run(plan, run, genes if space == plan.space else encoded, encoded, values, count)
 
 
-def _best_of(plan: Plan, genes: Array, values: Array, count: int) -> Array:
-    """In their own order. `values` has the first objective and the violation, by which any too many are left out."""
-    order = Ranking(plan.ranking.goals[:1], constrained=True).cost(values).argsort(kind="stable")
-    return genes[np.sort(order[:count])]
+def _of_run(plan: Plan, run: Result, members: Array, encoded: Array, values: Array, count: int) -> Array:
+    """Its last population, and what is not in that of its best point or its front.
+
+    The population is `members` with `values`. In `encoded`, members that stand for the same point are equal.
+    """
+    width = len(run.objectives)
+    bests = members[:0] if np.isnan(run.fun).all() else plan.space.encode(run.x)
+    if not len(members) + len(bests):
+        raise InputError("that run has no evaluated point")
+    is_new = ~np.isin(_as_keys(bests), _as_keys(encoded))
+    genes = np.concatenate([members, bests[is_new]])
+    if len(genes) <= count:
+        return genes
+    keys = _as_keys(np.concatenate([encoded, bests[is_new]]))
+    fun = np.concatenate([values[:, :width], np.reshape(run.fun, (-1, width))[: len(bests)][is_new]])
+    violation = np.append(values[:, width:].sum(axis=1), np.full(is_new.sum(), run.violation))
+    goals = {name: goal for name, goal in _goals(plan.objectives, plan.goal).items() if name in run.objectives}
+    if not goals:  # This search says nothing about that run's objectives.
+        goals = _goals(run.settings["objectives"], run.settings["goal"])
+    columns = [run.objectives.index(name) for name in goals]
+    return genes[_best_rows(keys, _costs(plan, goals, np.c_[fun[:, columns], violation]), count)]
+
+
+def _goals(objectives: dict[str, Goal | None] | None, goal: Goal) -> dict[str, Goal]:
+    return {name: own or goal for name, own in (objectives or {"fun": None}).items()}
+
+
+def _costs(plan: Plan, goals: dict[str, Goal], values: Array) -> Array:
+    """`values` has a column for each of `goals`, then the violation."""
+    return Ranking(list(goals.values()), constrained=True, penalty=plan.penalty).costs(values)
+
+
+def _as_keys(genes: Array) -> Array:
+    """Each genome as one item, so that whole genomes can be compared."""
+    return np.ascontiguousarray(genes).view(f"V{genes.shape[1] * genes.itemsize}").ravel()
+
+
+def _best_rows(keys: Array, costs: Array, count: int) -> Array:
+    """In their own order. Feasible rows beat infeasible ones, and those beat failures.
+
+    Within each of the three, a repeated point comes after all different ones, so that copies do not fill the places.
+    """
+    by_cost = costs[:, 0].argsort(kind="stable")
+    is_repeat = np.ones(len(keys), bool)
+    is_repeat[by_cost[np.unique(keys[by_cost], return_index=True)[1]]] = False
+    rank = costs[:, 0].copy()
+    if costs.shape[1] > 1:
+        for group in filter(np.any, (~is_repeat, is_repeat)):  # Apart, or a point would be crowded by its copies.
+            rank[group] = pareto_cost(costs[group][None])[0]
+    band = np.digitize(costs[:, 0], [INFEASIBLE, FAILED])
+    return np.sort(np.lexsort((rank, is_repeat, band))[:count])

@@ -1,5 +1,7 @@
 """Points from a CSV file, as `mpiga export` writes one or a person has edited it."""
 
+import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,61 +11,156 @@ import numpy as np
 from mpiga.arrays import Array
 from mpiga.errors import InputError, unknown
 from mpiga.spaces import Parameter, Parameters, Space
-from mpiga.spreadsheets import Row, check_decimal_marks, is_number, read_csv
+from mpiga.spreadsheets import (
+    Row,
+    cell_at,
+    check_decimal_marks,
+    is_comment,
+    is_number,
+    may_start_with_header,
+    number_in,
+    numbered_columns,
+    read_csv,
+    rows_under,
+    title_of,
+    unclear_header,
+)
 
 
-def read_points(path: Path, space: Space, value_name: str) -> tuple[Array, Array | None]:
-    """The genomes, and their values if a column has them. Other columns, and rows above the titles, are ignored."""
-    rows, has_decimal_commas = read_csv(path)
-    parameters = space.parameters if isinstance(space, Parameters) else {}
-    names = [name for name, p in parameters.items() if p.value is None] or [f"x{j}" for j in range(space.size)]
-    columns, value_column, rows = _layout(path, rows, names, value_name)
-    genomes, values = [], []
-    if has_decimal_commas:
-        check_decimal_marks(path, rows, list(columns.values()))
-    for line, cells in rows:
-        cells = [cell.replace(",", ".") if has_decimal_commas and is_number(cell) else cell for cell in cells]
+class PointTable:
+    """A point in each row. Other columns, and rows above the titles, are ignored."""
+
+    def __init__(self, path: Path, space: Space) -> None:
+        self._path = path
+        self._space = space
+        self._parameters = space.parameters if isinstance(space, Parameters) else {}
+        varied = [name for name, parameter in self._parameters.items() if parameter.value is None]
+        self._names = varied or [f"x{j}" for j in range(space.size)]
+        rows, self._has_decimal_commas = read_csv(path)
+        self._titles, self._columns, self._rows = self._layout(rows)
+        if not self._rows:
+            raise InputError(f"{path} holds no points")
+        for line, cells in self._rows:
+            if len(cells) > len(self._titles):
+                raise InputError(f"{path}, line {line}: there are more cells than titles; are some commas decimal?")
+        if self._has_decimal_commas:
+            check_decimal_marks(path, self._rows, self._columns)
+
+    def genomes(self) -> Array:
+        return np.array([self._genome(row) for row in self._rows])
+
+    def values(self, objectives: Sequence[str]) -> Array:
+        """A column for each objective, then the violation. A cell with no number is NaN, as for a failure."""
+        columns: list[int] = []
+        for name in objectives:
+            column = self._value_column(name, columns)
+            if column is None:
+                raise InputError(
+                    f"{self._path} has {len(self._rows)} points, which is more than the population holds, "
+                    f"and no column named {name!r} to choose the best by"
+                )
+            columns.append(column)
+        if (violation := self._value_column("violation", columns)) is not None:
+            columns.append(violation)
+        if self._has_decimal_commas:
+            check_decimal_marks(self._path, self._rows, columns)
+        values = np.zeros((len(self._rows), len(objectives) + 1))
+        values[:, : len(columns)] = [[self._value(row, column) for column in columns] for row in self._rows]
+        values[:, -1] = np.maximum(values[:, -1], 0)  # A constraint's own value earns nothing below 0.
+        return values
+
+    def _layout(self, rows: list[Row]) -> tuple[Sequence[str], list[int], list[Row]]:
+        """The titles, the column of each gene, and the rows of points."""
+        count = len(self._names)
+        needs_titles = self._names[0] != "x0"
+        wanted = set(map(title_of, self._names))
+        for place, (line, cells) in enumerate(rows):
+            found = wanted.intersection(map(title_of, cells))
+            if found != wanted and not needs_titles and (columns := numbered_columns(rows, place, count)):
+                return cells, columns, rows_under(rows, place)
+            if found:
+                return cells, self._named_columns(line, cells), rows_under(rows, place)
+            if needs_titles or is_comment(cells):
+                continue
+            if self._is_header_with_index(rows, place):
+                if len(cells) != count + 1:
+                    break
+                return cells, list(range(1, count + 1)), rows_under(rows, place)
+            if len(cells) == count and any(map(is_number, cells)):
+                if any(all(map(is_number, above)) for _, above in rows[:place]):
+                    break
+                return self._untitled(rows[place:])
+        cure = "" if needs_titles else f"; or {count} numbers in each row"
+        raise InputError(f"{self._path} needs a row of titles, with {self._shown_names()}{cure}")
+
+    @staticmethod
+    def _is_header_with_index(rows: list[Row], place: int) -> bool:
+        """pandas and R leave the title of their first column empty, and number the rows in it."""
+        if place + 1 == len(rows):
+            return False
+        cells, below = rows[place][1], rows[place + 1][1]
+        return not cells[0] and not any(map(is_number, cells)) and len(below) == len(cells) and below[0].isdecimal()
+
+    def _untitled(self, rows: list[Row]) -> tuple[Sequence[str], list[int], list[Row]]:
+        """As `_layout`, for rows of numbers. A first row of 0, 1, ... is a header if it is outside the space."""
+        columns = list(range(len(self._names)))
+        if may_start_with_header(rows):
+            try:
+                self._space.encode(columns)
+            except InputError:
+                return self._names, columns, rows[1:]
+            raise unclear_header(self._path, rows[0][0], "point", self._shown_names())
+        return self._names, columns, rows
+
+    def _shown_names(self) -> str:
+        names = self._names
+        return ", ".join(names if len(names) < 7 else [names[0], "...", names[-1]])
+
+    def _named_columns(self, line: int, cells: Sequence[str]) -> list[int]:
+        """Letter case counts only if all names are there as they are spelled."""
+        spelling = str if set(self._names) <= set(cells) else title_of
+        titles = list(map(spelling, cells))
+        for name in self._names:
+            if (count := titles.count(spelling(name))) != 1:
+                fault = "are two columns" if count else "is no column"
+                raise InputError(f"{self._path}, line {line}: there {fault} named {name!r}")
+        return [titles.index(spelling(name)) for name in self._names]
+
+    def _value_column(self, name: str, taken: list[int]) -> int | None:
+        """An export adds underscores to a title that another column has, and puts the values after the genes."""
+        spellings = re.compile(f"{re.escape(title_of(name))}_*")
+        genes = set(map(title_of, self._parameters or self._names))
+        columns = [
+            column
+            for column, title in enumerate(map(title_of, self._titles))
+            if spellings.fullmatch(title) and title not in genes and column not in taken
+        ]
+        after_genes = [column for column in columns if column > max(self._columns)]
+        return next(iter(after_genes or columns), None)
+
+    def _genome(self, row: Row) -> Any:
+        line, cells = row
         try:
-            point = {name: _value(name, cells, column, parameters.get(name)) for name, column in columns.items()}
-            genomes.append(space.encode(point if parameters else list(point.values()))[0])
+            point = {
+                name: _gene(name, cell_at(cells, column), self._parameters.get(name), self._has_decimal_commas)
+                for name, column in zip(self._names, self._columns, strict=True)
+            }
+            return self._space.encode(point if self._parameters else list(point.values()))[0]
         except InputError as error:
-            raise InputError(f"{path}, line {line}: {str(error).replace('point 0', 'the point')}") from None
-        given = "".join(cells[value_column:][:1]) if value_column is not None else ""
-        values.append(float(given) if is_number(given) and "," not in given else None)
-    if not genomes:
-        raise InputError(f"{path} holds no points")
-    return np.array(genomes), None if value_column is None else np.array(values, object)
+            raise InputError(f"{self._path}, line {line}: {str(error).replace('point 0', 'the point')}") from None
+
+    def _value(self, row: Row, column: int) -> float:
+        line, cells = row
+        cell = cell_at(cells, column)
+        if (number := number_in(cell, self._has_decimal_commas)) is not None:
+            return number
+        if any(map(str.isdigit, cell)):
+            raise InputError(f"{self._path}, line {line}: {self._titles[column]} should be a number (got {cell!r})")
+        return math.nan
 
 
-def _layout(
-    path: Path, rows: list[Row], names: list[str], value_name: str
-) -> tuple[dict[str, int], int | None, list[Row]]:
-    """The column of each name, that of the values, and the rows of points."""
-    for place, (line, cells) in enumerate(rows):
-        if any(map(is_number, cells)) and len(cells) == len(names) and names[0] == "x0" and (place or cells[0] != "x0"):
-            return dict(zip(names, range(len(names)), strict=True)), None, rows[place:]  # numbers, with no titles
-        titles = cells if set(names) <= set(cells) else [cell.casefold() for cell in cells]
-        wanted = {name: name if titles is cells else name.casefold() for name in (*names, value_name)}
-        if found := set(titles) & {wanted[name] for name in names}:
-            for name in names:
-                if titles.count(wanted[name]) != 1:
-                    count = "two columns" if wanted[name] in found else "no column"
-                    raise InputError(
-                        f"{path}, line {line}: there is {count} named {name!r}".replace("is two", "are two")
-                    )
-            value_column = titles.index(wanted[value_name]) if wanted[value_name] in titles else None
-            for number, _ in (row for row in rows[place + 1 :] if len(row[1]) > len(cells)):
-                raise InputError(f"{path}, line {number}: there are more cells than titles; are some commas decimal?")
-            return {name: titles.index(wanted[name]) for name in names}, value_column, rows[place + 1 :]
-    shown = ", ".join(names if len(names) < 7 else [names[0], "...", names[-1]])
-    raise InputError(
-        f"{path} needs a row of titles, with {shown}" + f"; or {len(names)} numbers in each row" * (names[0] == "x0")
-    )
-
-
-def _value(name: str, cells: Sequence[str], column: int, parameter: Parameter | None) -> Any:
-    cell = "".join(cells[column : column + 1])
-    number = float(cell) if is_number(cell) and "," not in cell else None
+def _gene(name: str, cell: str, parameter: Parameter | None, has_decimal_commas: bool) -> Any:
+    number = number_in(cell, has_decimal_commas)
     if not (parameter and parameter.options):
         if number is None:
             raise InputError(f"{name} should be a number (got {cell!r})")
