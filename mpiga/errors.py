@@ -85,6 +85,8 @@ def explain(error: BaseException) -> str:
     called = details.stack[ours[-1] + 1 :] if ours else []
     if called and not Path(called[0].filename).is_relative_to(sys.prefix):
         details.stack[:] = called  # the fault is in the user's code, and the way there tells them nothing
+    elif isinstance(error, MemoryError) and not hasattr(error, "__notes__"):
+        return f"mpiga: out of memory: {str(error) or 'the system has refused more'}\n"
     return "".join(details.format())
 
 

@@ -30,6 +30,10 @@ class LocalSearch(Operator, Choice):
     on: AnyCase[Literal["all", "first", "children"]] = Field(default="all", kw_only=True)
     probability: Probability = Field(default=1.0, kw_only=True)  # for each candidate
 
+    def workspace_bytes(self, space: Any) -> int:
+        """The memory that one search takes, where that is much more than a genome."""
+        return 0
+
     @abstractmethod
     def improve(self, start: Start) -> None:
         """Given the same costs it must ask for the same genomes: an interrupted search is replayed."""

@@ -14,6 +14,9 @@ from mpiga.spaces import Reals
 
 __all__ = ["Custom", "SciPy"]
 
+# The measured peaks, in matrices of floats with a row and a column for each gene.
+_MATRICES = {"nelder_mead": 3, "powell": 1, "slsqp": 11, "cobyla": 34}
+
 
 class SciPy(LocalSearch):
     """A `method` of `scipy.optimize.minimize` that takes bounds."""
@@ -27,6 +30,9 @@ class SciPy(LocalSearch):
         super().check(scope)
         if not importlib.util.find_spec("scipy"):
             raise InputError("this local search needs SciPy: pip install scipy")
+
+    def workspace_bytes(self, space: Reals) -> int:
+        return _MATRICES.get(self.method, 0) * 8 * space.size**2
 
     def improve(self, start: Start) -> None:
         from scipy import optimize
