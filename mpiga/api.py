@@ -104,7 +104,8 @@ def _optimize(
             {"objective": name},
         )
 
-    output = given.get("output")
-    output = Path(output).expanduser() if output and isinstance(output, str | os.PathLike) else output
+    output: Any = given.get("output")
+    is_path = isinstance(output, str | os.PathLike) and output != ""
+    output = Path(output).expanduser() if is_path else output
     passed_on = {name: given[name] for name in ("resume", "accept_change", "callback", "comm") if name in given}
     return solve(load, Options(output, **passed_on))

@@ -1,8 +1,11 @@
 """The keywords of the Python interface."""
 
 import os
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
+
+import numpy as np
 
 from mpiga.algorithms import Algorithm
 from mpiga.errors import InputError, unknown
@@ -52,6 +55,8 @@ class Keywords(SearchKeywords, total=False):
     ranks_per_evaluation: int
 
 
+_FLAGS = {"resume", "accept_change"}  # No class of settings checks these.
+
 # What users of SciPy, DEAP and pymoo are used to.
 _ELSEWHERE = {
     "use stop=mpiga.Stop(generations=...), or its evaluations, seconds, target or stall": (
@@ -74,4 +79,13 @@ def check_keywords(given: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
         if cure := next((cure for cure, names in _ELSEWHERE.items() if name in names.split()), None):
             raise InputError(f"unknown keyword {name!r}; {cure} (see docs/porting.md)")
         raise InputError(unknown("keyword", name, allowed.__annotations__))
+    for name in given.keys() & _FLAGS:
+        check_flag(name, given[name])
     return dict(given)
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Text such as "no" would count as true."""
+    is_flag = np.isscalar(value) and value in (True, False)
+    if value is not None and not is_flag:
+        raise InputError(f"{name} should be True or False (got {reprlib.repr(value)})")

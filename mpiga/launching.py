@@ -12,6 +12,7 @@ from typing import Any
 
 from mpiga import watching
 from mpiga.errors import InputError, RunError, Stopped
+from mpiga.keywords import check_flag
 from mpiga.processes import without_launcher
 from mpiga.result import Result
 from mpiga.run.loading import load
@@ -34,6 +35,7 @@ def launch(
         raise InputError("launch needs the path of a job file, since each rank must load the objective for itself")
     if not isinstance(ranks := native(ranks), int) or ranks < 1:
         raise InputError(f"ranks should be a whole number from 1 (got {ranks!r})")
+    check_flag("resume", resume)
     if resume and output is None:
         raise InputError("to resume, name the run folder (output=)")
     changes = {**(settings or {}), **({} if seed is None else {"seed": seed})}

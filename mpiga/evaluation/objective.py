@@ -44,10 +44,14 @@ def batch_mode(function: Any, batch: BatchMode, space: Space) -> BatchMode:
     """How the objective is called. Its own `batch` attribute comes first."""
     if not (callable(function) or hasattr(function, "file_fingerprints")):
         raise InputError(f"the objective should be a function or a Command (got {reprlib.repr(function)})")
-    if batch not in _BATCH_MODES:
-        raise InputError(f"batch should be True, False or 'packed' (got {batch!r})")
-    own = getattr(function, "batch", None)
-    mode: BatchMode = own if own is not None and own in _BATCH_MODES else batch
+
+    def is_mode(value: Any) -> bool:
+        return np.isscalar(value) and value in _BATCH_MODES
+
+    if not is_mode(batch):
+        raise InputError(f"batch should be True, False or 'packed' (got {reprlib.repr(batch)})")
+    own: Any = getattr(function, "batch", None)
+    mode: BatchMode = own if is_mode(own) else batch
     if mode == "packed" and space.kind not in ("bits", "tagged_bits"):
         raise InputError(f"an objective on packed words needs a bits space, not {space.kind}")
     return mode

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import reprlib
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -11,6 +12,7 @@ from typing import Any
 from mpiga.errors import InputError, needing_extra
 from mpiga.interactive.lineage import Lineage
 from mpiga.interactive.studio import Studio
+from mpiga.keywords import check_flag
 from mpiga.parallel.launch import launched_ranks
 from mpiga.run.plan import Plan
 from mpiga.run.seeding import first_genomes
@@ -44,6 +46,9 @@ def interact(
         raise InputError("an interactive run has one rank; leave out -n and the launcher")
     if not callable(render):
         raise InputError(f"render should be a function (got {render!r})")
+    if not isinstance(output, str | os.PathLike | None):
+        raise InputError(f"output should be a path (got {reprlib.repr(output)})")
+    check_flag("resume", resume)
     if resume and output is None:
         raise InputError("to resume, name the run folder (-o FOLDER, or output=)")
     if algorithm is None or isinstance(algorithm, Mapping):

@@ -21,5 +21,9 @@ def run_interactive(tables: dict[str, Any], path: Path, **options: Any) -> None:
         if "space" not in tables:
             raise InputError(f"{path} needs a [space]")
         x0 = path.parent / tables["x0"] if isinstance(tables.get("x0"), str) else tables.get("x0")
+        if not isinstance(problem["render"], str):
+            raise SettingError(
+                f'should name a function, as "model.py:draw" (got {problem["render"]!r})', ("problem", "render")
+            )
         render = Function(problem["render"]).call
         interact(render, tables["space"], algorithm=tables.get("algorithm"), seed=tables.get("seed"), x0=x0, **options)

@@ -1,9 +1,11 @@
 """Everything that defines a run."""
 
+import reprlib
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral, Real
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, field_validator
@@ -47,18 +49,19 @@ class Aim(Settings):
     @field_validator("objectives", mode="before")
     @classmethod
     def _by_name(cls, given: Any) -> Any:
-        if given is None or isinstance(given, Mapping):
-            return given
-        names = _names(given, "f")
-        if len(set(names)) < len(names):
-            raise SettingError("should have different names")
-        return dict.fromkeys(names)
+        if given is None:
+            return None
+        is_table = isinstance(given, Mapping)
+        names = _names(list(given) if is_table else given, "f")
+        if not names:
+            raise SettingError("should name at least one objective")
+        return given if is_table else dict.fromkeys(names)
 
     @field_validator("constraints", mode="before")
     @classmethod
     def _functions_or_names(cls, given: Any) -> Any:
-        if given is None or isinstance(given, int):
-            return given and _names(given, "g")
+        if given is None or isinstance(given, Integral):
+            return _names(given, "g") if given else given
         if any(hasattr(item, "lb") for item in several(given)):
             raise SettingError(
                 "should be functions that are 0 or below where feasible; for c(x) <= ub, return c(x) - ub"
@@ -66,10 +69,9 @@ class Aim(Settings):
         is_name = [isinstance(item, str) and ":" not in item for item in several(given)]
         if any(is_name) and not all(is_name):
             raise SettingError("should be all functions, or all names of values that the objective returns")
-        return tuple(
-            item if name or isinstance(item, Function) else Function(item)
-            for item, name in zip(several(given), is_name, strict=True)
-        )
+        if any(is_name):
+            return _names(given, "g")
+        return tuple(item if isinstance(item, Function) else Function(item) for item in several(given))
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -87,9 +89,14 @@ class Aim(Settings):
 
 
 def _names(given: Any, letter: str) -> tuple[str, ...]:
-    if isinstance(given, str | list | tuple):
-        return several(given)
-    return tuple(f"{letter}{i}" for i in range(TypeAdapter(_Few).validate_python(given)))
+    if isinstance(given, Real):
+        return tuple(f"{letter}{i}" for i in range(TypeAdapter(_Few).validate_python(given)))
+    names = several(given)
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise SettingError(f"should be a count, or a list of names (got {reprlib.repr(given)})")
+    if len(set(names)) < len(names):
+        raise SettingError("should have different names")
+    return names
 
 
 class Plan(Aim, Handling):
