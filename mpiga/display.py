@@ -14,16 +14,12 @@ def print_json(summary: dict[str, Any]) -> None:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(_finite(value))
+    """JSON has no infinity or NaN, so reading the text back turns each into null, however deep it lies."""
+    return json.dumps(json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None))
 
 
-def _finite(value: Any) -> Any:
-    """JSON has no infinity or NaN."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def print_rows(rows: dict[str, str], indent: int = 13) -> None:
@@ -48,7 +44,7 @@ def result_rows(summary: dict[str, Any]) -> dict[str, str]:
     failures = f", of which {summary['failures']:,} failed" if summary["failures"] else ""
     return {
         **(_front_rows(summary["fun"]) if isinstance(summary["fun"], list) else _best_rows(summary)),
-        **({"violation": f"{summary['violation']:.6g}"} if summary["violation"] else {}),
+        **({"violation": f"{summary['violation']:.6g}"} if summary["violation"] > 0 else {}),
         "generations": f"{summary['nit']:,}",
         "evaluations": f"{summary['nfev']:,} in {summary['seconds']:,.2f} s{failures}",
         "ended": summary["message"] or "not yet",
@@ -58,6 +54,8 @@ def result_rows(summary: dict[str, Any]) -> dict[str, str]:
 
 
 def _best_rows(summary: dict[str, Any]) -> dict[str, str]:
+    if math.isnan(summary["fun"]):
+        return {"best value": "none, as no evaluation has succeeded"}
     x = summary["x"]
     genes = [f"{name}={_short(value)}" for name, value in x.items()] if isinstance(x, dict) else list(map(_short, x))
     more = f" ... ({len(x):,} genes; --json prints all)" if len(x) > _SHOWN_GENES else ""
@@ -66,6 +64,8 @@ def _best_rows(summary: dict[str, Any]) -> dict[str, str]:
 
 
 def _front_rows(values: list[list[float]]) -> dict[str, str]:
+    if not values:
+        return {"front": "empty, as no evaluation has succeeded"}
     spans = (f"{min(column):.6g} to {max(column):.6g}" for column in zip(*values, strict=True))
     return {"front": f"{len(values):,} points (--json prints them)", "objectives": "; ".join(spans)}
 

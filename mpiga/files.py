@@ -1,7 +1,9 @@
 """Reading the user's text files, and writing ours whole or not at all."""
 
+import contextlib
 import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from mpiga.errors import InputError
@@ -25,10 +27,32 @@ def read_text(path: Path, limit: int, errors: str = "strict") -> str:
     return text
 
 
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yields the path to write to. The file gets its own name only once it is whole, and is removed otherwise."""
+    draft = path.with_name(f"{path.name}.draft")
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise
+
+
+@contextlib.contextmanager
+def writing_to(place: Path) -> Iterator[None]:
+    """For a file or folder that the user has asked for. Any failure to write there is told in one line."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {place}: {error.strerror or error}") from None
+
+
 def replace_text(path: Path, text: str) -> None:
-    (draft := path.with_name(f"{path.name}.draft")).write_text(text, encoding="utf-8", errors="replace")
-    sync(draft)
-    draft.replace(path)
+    with drafting(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
 
 
 def sync(path: Path) -> None:

@@ -16,9 +16,21 @@ _STATUS = {"killed": "killed, and ready to resume", "stopped": "stopped early an
 _LOOK_SECONDS = 0.5
 
 
+def is_interactive(status: dict[str, Any]) -> bool:
+    """A person chooses in such a run, so it has no values, goal or stop rule."""
+    return "render" in status["job"]["problem"]
+
+
 def status_rows(status: dict[str, Any]) -> dict[str, str]:
     saved = f"{datetime.fromtimestamp(status['saved']):%Y-%m-%d %H:%M:%S}"
     rows = {"status": f"{_STATUS.get(status['status'], status['status'])}; saved {saved}"}
+    if is_interactive(status):
+        return rows | {
+            "generation": f"{status['nit']:,} is on view",
+            "pictures": f"{status['nfev']:,} in all",
+            "seed": str(status["seed"]),
+            "run folder": status["output"],
+        }
     if status["progress"] and status["status"] != "finished":
         rows["progress"] = (
             f"{status['progress']:.0%} of the nearest limit; about {duration(status['seconds_left'])} left"
@@ -32,6 +44,9 @@ def status_rows(status: dict[str, Any]) -> dict[str, str]:
 
 def setting_rows(status: dict[str, Any]) -> dict[str, str]:
     job = status["job"]
+    if is_interactive(status):
+        algorithm = {key: job["algorithm"][key] for key in ("population", "crossover", "mutation")}
+        return {"problem": "interactive", "space": in_words(job["space"]), "algorithm": in_words(algorithm)}
     named = {"objectives": [f"{goal or job['goal']} {name}" for name, goal in (job["objectives"] or {}).items()]}
     problem = in_words(job["problem"] | {key: job[key] for key in _AIM} | named)
     rows = {"problem": problem if job["objectives"] else f"{job['goal']} {problem}"}

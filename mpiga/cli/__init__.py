@@ -9,6 +9,7 @@ import typer
 
 from mpiga.cli import theory
 from mpiga.cli.options import AsJson, FaultTolerant, Folder, Job, Overrides, Ranks, home_of, keeping_silent, reporting
+from mpiga.cli.output import checked_output, output_diverted
 from mpiga.cli.startup import loading_libraries
 from mpiga.parallel.launch import is_first_process
 from mpiga.parallel.supervisor import early_request
@@ -178,7 +179,9 @@ def write_script(
 
     with reporting():
         allocation = Allocation(nodes, time, ranks_per_node, cores_per_rank, partition, account, seeds)
-        print(batch_script(job, overrides or [], output, allocation, srun, fault_tolerant))
+        with output_diverted():
+            script = batch_script(job, overrides or [], output, allocation, srun, fault_tolerant)
+        print(script)
 
 
 @app.command("requeue")
@@ -209,5 +212,5 @@ def list_(
 
 
 def main() -> None:
-    with contextlib.nullcontext() if is_first_process() else keeping_silent():
+    with checked_output(), contextlib.nullcontext() if is_first_process() else keeping_silent():
         app(prog_name="mpiga")

@@ -1,13 +1,19 @@
 """`mpiga export`"""
 
+import contextlib
 import itertools
 from pathlib import Path
 
+from mpiga.arrays import Table
 from mpiga.errors import InputError, notices
+from mpiga.files import drafting, writing_to
 from mpiga.run.loading import load
 from mpiga.spreadsheets import write_table
+from mpiga.status import status_of
 from mpiga.storage import folder
 from mpiga.study.results import Study
+from mpiga.tables import of_points
+from mpiga.watching import is_interactive
 
 
 def export(path: Path, name: str | None, output: Path | None, form: str) -> None:
@@ -16,6 +22,10 @@ def export(path: Path, name: str | None, output: Path | None, form: str) -> None
         if name not in (None, "runs"):
             raise InputError(f"a study has the one table runs; for {name}, export the folder of one of its runs")
         tables = {"runs": Study.read(path).table()}
+    elif is_interactive(status_of(path)):
+        if name not in (None, "population"):
+            raise InputError(f"an interactive run has the one table population (got {name!r})")
+        tables = {"population": of_points(load(path).population, {}, {})}
     else:
         result = load(path)
         usual = ["history", "population", "evaluations", *["front"] * (len(result.objectives) > 1)]
@@ -27,19 +37,36 @@ def export(path: Path, name: str | None, output: Path | None, form: str) -> None
     if name and not output:
         write_table(tables[name], form)
         return
-    names = (path / ("export" + f"-{number}" * (number > 1)) for number in itertools.count(1))
-    home = output or next(place for place in names if not place.exists())
+    homes = itertools.chain([path / "export"], (path / f"export-{number}" for number in itertools.count(2)))
+    home = output or next(place for place in homes if not place.exists())
+    files = {home / f"{title}.{form}": table for title, table in tables.items()}
+    with writing_to(home):
+        _write_all(home, files, form)
+    print(*files, sep="\n")
+
+
+def _write_all(home: Path, files: dict[Path, Table], form: str) -> None:
+    """No file gets its name until all are written, so that a part cannot be taken for the whole export."""
+    for path in files:
+        if path.exists(follow_symlinks=False):
+            raise InputError(f"cannot write {path}: File exists")
+    is_new = not home.exists()
+    if not (is_new or home.is_dir()):
+        raise InputError(f"cannot write into {home}, which is not a folder")
+    home.mkdir(parents=True, exist_ok=True)
     try:
-        home.mkdir(parents=True, exist_ok=True)
-        for title, table in tables.items():
-            # The byte-order mark makes spreadsheets read UTF-8.
-            is_ascii = all(map(str.isascii, table)) and not any(
-                c.dtype.kind in "UO" and not str(set(c)).isascii() for c in table.values()
-            )
-            with (home / f"{title}.{form}").open(
-                "x", encoding="utf-8" if is_ascii or form == "json" else "utf-8-sig", newline=""
-            ) as file:
-                write_table(table, form, file)
-            print(file.name)
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or home}: {error.strerror}") from None
+        with contextlib.ExitStack() as drafts:
+            for path, table in files.items():
+                draft = drafts.enter_context(drafting(path))
+                with draft.open("w", encoding=_encoding(table, form), newline="") as file:
+                    write_table(table, form, file)
+    finally:
+        if is_new and not any(home.iterdir()):
+            home.rmdir()
+
+
+def _encoding(table: Table, form: str) -> str:
+    """The byte-order mark makes spreadsheets read UTF-8."""
+    texts = (str(set(column)) for column in table.values() if column.dtype.kind in "UO")
+    is_ascii = all(map(str.isascii, itertools.chain(table, texts)))
+    return "utf-8" if is_ascii or form == "json" else "utf-8-sig"

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from mpiga.cli.output import is_write_failure
 from mpiga.errors import exit_status, explain, notices
 from mpiga.parallel.launch import has_joined_job, is_first_process
 
@@ -45,8 +46,8 @@ def reporting() -> Iterator[None]:
     try:
         yield
     except BaseException as error:  # an objective that calls exit() has failed, too
-        if isinstance(error, BrokenPipeError) and not hasattr(error, "__notes__"):
-            raise  # as under `| head`, which typer ends quietly
+        if is_write_failure(error):
+            raise  # `checked_output` tells of it, also for help.
         if is_first_process():
             print(explain(error), end="", file=sys.stderr, flush=True)
         raise typer.Exit(exit_status(error)) from None

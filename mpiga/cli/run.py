@@ -5,9 +5,9 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
+from mpiga.cli.output import output_diverted
 from mpiga.cli.progress import TERMINAL, Progress
 from mpiga.cli.startup import loading_libraries
 from mpiga.display import print_json, print_rows, result_rows
@@ -59,10 +59,12 @@ def run_job(
     if _is_interactive(path, overrides):
         from mpiga.job.interactive import run_interactive
 
+        if as_json:
+            raise InputError("an interactive run has no result for --json; `mpiga export` writes its points")
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         run_interactive(read_job(path, overrides), path, output=output, resume=resume, port=port)
         return
-    with Progress() as progress, _output_diverted() if as_json else contextlib.nullcontext():
+    with Progress() as progress, output_diverted() if as_json else contextlib.nullcontext():
         options = Options(output or True, resume, accept_change, watcher=progress.update, wants_population=False)
         result = solve(lambda: make_task(read_job(path, overrides), path), options)
     if result.is_root:
@@ -80,16 +82,3 @@ def _is_interactive(path: Path, overrides: list[str]) -> bool:
         problem = read_job(path, overrides).get("problem") if path.is_file() else None
         return isinstance(problem, dict) and "render" in map(str.lower, problem)
     return False
-
-
-@contextlib.contextmanager
-def _output_diverted() -> Iterator[None]:
-    """What the objective prints, from any language, goes to standard error and not into the JSON."""
-    original = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(original, 1)
-        os.close(original)

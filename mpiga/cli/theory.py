@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from mpiga.cli.options import Job, Overrides, reporting
+from mpiga.cli.output import output_diverted
 from mpiga.errors import notices
 
 if TYPE_CHECKING:
@@ -73,10 +74,13 @@ def predict(
     with reporting():
         if figure:
             from mpiga.report import save_figure, schemata
-        task, run = load_job(job, overrides or []), load(against) if against else None
+        run = load(against) if against else None
+        with output_diverted():
+            task = load_job(job, overrides or [])
+            model = model_of(task)
         if generations is None:
             generations = run.nit if run else min(task.plan.stop.generations or _USUAL_GENERATIONS, 1000)
-        table = predicted(model_of(task), generations, tracked := task.plan.track or ())
+        table = predicted(model, generations, tracked := task.plan.track or ())
         table = beside_run(table, run, task.plan.describe()) if run else table
         if figure:
             save_figure(lambda: schemata.prediction(table, tracked), figure)

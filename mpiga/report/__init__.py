@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mpiga.errors import InputError, needing_extra
-from mpiga.files import replace_text
+from mpiga.files import drafting, replace_text, writing_to
 from mpiga.storage import folder
 
 with needing_extra("report"):
@@ -38,25 +38,22 @@ def write_report(path: Path, figures: Path | None = None) -> Path:
         page = templates.get_template(f"{kind}.html").render(
             contents(path), title=path.resolve().name, address=address, embedded=embedded
         )
-    try:
+    with writing_to(path / "report.html"):
         replace_text(path / "report.html", page)
-        for name, data in files.items() if figures else ():
-            assert figures
+    if figures:
+        with writing_to(figures):
             figures.mkdir(parents=True, exist_ok=True)
-            (figures / name).write_bytes(data)
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or path}: {error.strerror}") from None
+        for name, data in files.items():
+            with writing_to(figures / name), drafting(figures / name) as draft:
+                draft.write_bytes(data)
     return path / "report.html"
 
 
 def save_figure(draw: Callable[[], Exhibit], path: Path) -> None:
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"a figure's name should end in .png, .svg or .pdf (got {path.name})")
-    try:
-        with mpl.rc_context(STYLE):
-            draw().figure.savefig(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with writing_to(path), drafting(path) as draft, mpl.rc_context(STYLE):
+        draw().figure.savefig(draft, format=path.suffix[1:].lower())
 
 
 def embedded(data: bytes, form: str) -> str:

@@ -20,16 +20,16 @@ from mpiga.status import status_of
 from mpiga.storage import folder, logbook
 from mpiga.storage.format import Stored
 from mpiga.theory import tracked, unmet_assumptions
-from mpiga.watching import setting_rows, status_rows
+from mpiga.watching import is_interactive, setting_rows, status_rows
 
 _MOST_GENES = 2**22  # that are decoded
 
 
 def contents(path: Path) -> dict[str, Any]:
     status = status_of(path)
+    if is_interactive(status):
+        raise InputError(f"{path} holds an interactive run, which has no values to draw; `mpiga run` reopens it")
     with closing(folder.read(path)) as stored:
-        if not stored.tree["history"] and not stored.tree["improvements"]:
-            raise InputError(f"{path} holds an interactive run, which has no values to draw; `mpiga run` reopens it")
         exhibits, snapshots = list(_exhibits(stored, result_of(stored))), stored.tree.get("snapshots", {})
     frames = torus.animation(snapshots) if "patch" in snapshots else []
     return {"result": status_rows(status), "settings": setting_rows(status), "error": status["error"]} | {
