@@ -20,7 +20,7 @@ from .algorithms import (
 from .api import maximize, minimize
 from .command import Command
 from .errors import InputError, RunError, Stopped
-from .evaluation.handling import Context
+from .evaluation.callers import Context
 from .interactive import interact
 from .launching import Launch, launch
 from .models import Cellular, Cooperative, Global, Islands

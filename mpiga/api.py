@@ -47,7 +47,9 @@ def minimize(
         callback: Called on rank 0 with the result so far. Returning True ends the run.
         output: The run folder. With none, a run that lasts a minute gets one under runs/; False forbids that.
         resume: Go on from the run in `output`, if there is one.
-        accept_change: Resume even though the objective or an operator has changed.
+        accept_change: Resume even though the objective or an operator has changed. The old values of a changed
+            objective then appear in no result.
+        keep_values: Resume after a harmless edit, such as a comment. Some stored points are evaluated again to check.
         comm: The mpi4py communicator to run on; by default all ranks.
         on_failure: "stop", "retry" or "rank_last". By default an exception stops the run, and other failures rank last.
         retries: How often a failed evaluation is tried again first.
@@ -107,5 +109,7 @@ def _optimize(
     output: Any = given.get("output")
     is_path = isinstance(output, str | os.PathLike) and output != ""
     output = Path(output).expanduser() if is_path else output
-    passed_on = {name: given[name] for name in ("resume", "accept_change", "callback", "comm") if name in given}
+    passed_on = {
+        name: given[name] for name in ("resume", "accept_change", "keep_values", "callback", "comm") if name in given
+    }
     return solve(load, Options(output, **passed_on))

@@ -34,6 +34,17 @@ class MachineFault(RunError):
         self.status = status
 
 
+class RecordError(MachineFault):
+    """Rank 0 cannot write the record, so any further evaluation could be lost."""
+
+
+class NoOutcome(Exception):
+    """Something other than its point has ended an evaluation, such as a kill or a full disk. It is to run again.
+
+    The arguments are the cause, the key of the call, and how often it has just been ended so.
+    """
+
+
 class RankDied(RunError):
     def __init__(self, ranks: Iterable[int]) -> None:
         who = next((f"rank {rank}" for rank in ranks), "a rank")
@@ -43,7 +54,7 @@ class RankDied(RunError):
 class RemoteError(Exception):
     """An error on a worker, as that has put it."""
 
-    def __init__(self, explanation: str, status: int) -> None:
+    def __init__(self, explanation: str, status: int = 1) -> None:
         super().__init__(explanation)
         self.status = status
 

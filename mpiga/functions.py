@@ -14,8 +14,9 @@ from typing import Any
 from pydantic_core import core_schema
 
 from mpiga.errors import InputError, unknown
-from mpiga.fingerprints import file_fingerprint, fingerprint
+from mpiga.fingerprints import combined, fingerprints, path_fingerprint
 
+files_run: dict[str, Path] = {}  # by the name of its module, each file that a job has named
 _job: ContextVar[tuple[Path, dict[Path, Any]]] = ContextVar("job")
 
 
@@ -49,7 +50,8 @@ class Function:
         self.call: Callable[..., Any] = function
         self.file = file
         self.name: str = getattr(function, "__name__", type(function).__name__)
-        self._digest = fingerprint((function, file and file_fingerprint(file)))
+        digests = [*fingerprints("", function).values(), *([path_fingerprint(file)] if file else [])]
+        self._digest = combined(*digests)[-16:]
 
     def must_take(self, usage: str) -> None:
         """`usage` is a call, such as "function(x, rng)"."""
@@ -78,7 +80,7 @@ def _find(reference: str) -> tuple[Callable[..., Any], Path | None]:
         raise InputError(f'name a function as "model.py:loss" or "package.module:loss" (got {reference!r})')
     if (module := modules.get(path := folder / place)) is None:
         try:
-            module = modules[path] = _run_file(path) if place.lower().endswith(".py") else _import(place, folder)
+            module = modules[path] = run_file(path) if place.lower().endswith(".py") else _import(place, folder)
         except (ValueError, AssertionError) as error:  # validation would take these for a bad setting, and hide where
             if isinstance(error, InputError):
                 raise
@@ -90,7 +92,7 @@ def _find(reference: str) -> tuple[Callable[..., Any], Path | None]:
     return function, Path(source) if source else None
 
 
-def _run_file(path: Path) -> ModuleType:
+def run_file(path: Path, name: str | None = None) -> ModuleType:
     """From the source itself: cached bytecode can miss a quick edit, and the fingerprint would then lie."""
     try:
         source = path.read_bytes()
@@ -99,7 +101,8 @@ def _run_file(path: Path) -> ModuleType:
     path = path.absolute()
     _look_in(path.parent)
     is_taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names
-    module = ModuleType(f"_job_{path.stem}" if is_taken else path.stem)
+    module = ModuleType(name or (f"_job_{path.stem}" if is_taken else path.stem))
+    files_run[module.__name__] = path
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     exec(compile(source, path, "exec"), vars(module))

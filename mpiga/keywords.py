@@ -9,8 +9,8 @@ import numpy as np
 
 from mpiga.algorithms import Algorithm
 from mpiga.errors import InputError, unknown
+from mpiga.evaluation.callers import Context
 from mpiga.evaluation.calls import BatchMode
-from mpiga.evaluation.handling import Context
 from mpiga.models import Model
 from mpiga.models.setup import Start
 from mpiga.ranking import Goal
@@ -40,6 +40,7 @@ class Keywords(SearchKeywords, total=False):
     output: str | os.PathLike[str] | Literal[False] | None
     resume: bool
     accept_change: bool
+    keep_values: bool
     comm: Any
     on_failure: Literal["stop", "retry", "rank_last"] | None
     retries: int | None
@@ -55,7 +56,7 @@ class Keywords(SearchKeywords, total=False):
     ranks_per_evaluation: int
 
 
-_FLAGS = {"resume", "accept_change"}  # No class of settings checks these.
+_FLAGS = {"resume", "accept_change", "keep_values"}  # No class of settings checks these.
 
 # What users of SciPy, DEAP and pymoo are used to.
 _ELSEWHERE = {

@@ -16,7 +16,7 @@ from mpiga.result import Result
 from mpiga.run import memory, report
 from mpiga.run.evolution import Evolution
 from mpiga.run.plan import Plan
-from mpiga.run.record import Record
+from mpiga.run.progress import Progress
 from mpiga.run.seeding import first_genomes
 
 
@@ -34,7 +34,7 @@ class Optimizer:
             )
         memory.check_room(plan, tiling := plan.tiling(1), Comm())
         self._evolution = Evolution(plan.settle(first_genomes(plan, x0), tiling, Comm(), batch=False), plan.track)
-        self._record, self._start, self._settings = Record(), time.perf_counter(), plan.describe()
+        self._progress, self._start, self._settings = Progress(), time.perf_counter(), plan.describe()
         self._first_id, self._waiting, self._left = 0, np.empty(0, bool), 0
         self._begin_step()
 
@@ -46,13 +46,12 @@ class Optimizer:
     def tell(self, ids: ArrayLike, values: Any) -> None:
         """Give values to any of the candidates, in any order. The last one completes the step."""
         places, returns = self._places(np.atleast_1d(ids)), self._plan.returns
-        returned, numbers = np.empty((len(places), returns.width)), np.zeros((len(places), self._plan.ranking.width))
+        returned = np.empty((len(places), returns.width))
         if np.ndim(ids):
             store_batch(values, returned, returns.names, returns.objectives)
         else:
             store_one(values, returned[0], returns.names, returns.objectives)
-        returns.condense(returned, numbers)
-        self._tell(places, numbers)
+        self._tell(places, returns.values_of(returned))
         if not self._left:
             self._complete_step()
             self._begin_step()
@@ -60,9 +59,9 @@ class Optimizer:
     @property
     def result(self) -> Result:
         """Of all that has been told so far."""
-        evolution, seconds = self._evolution, time.perf_counter() - self._start
-        record = self._record.including(evolution.postscript())
-        result = report.report(self._plan, self._settings, record, evolution.generation, "", seconds)
+        plan, evolution, seconds = self._plan, self._evolution, time.perf_counter() - self._start
+        progress = self._progress.including(evolution.postscript())
+        result = report.report(plan.space, plan.ranking, self._settings, progress, evolution.generation, seconds)
         result._load = report.from_memory(evolution.colony)
         return result
 
@@ -87,7 +86,7 @@ class Optimizer:
 
     def _complete_step(self) -> None:
         self._evolution.advance()
-        self._record = self._record.including(self._evolution.take_news())
+        self._progress = self._progress.including(self._evolution.take_news())
 
     def _begin_step(self) -> None:
         """Passes over steps that need no evaluation."""

@@ -51,7 +51,7 @@ class Population:
         """A view."""
         return Population(**{name: column[rows] for name, column in self.__dict__.items()})
 
-    def __setitem__(self, rows: slice, source: Population) -> None:
+    def __setitem__(self, rows: slice | Array, source: Population) -> None:
         for name, column in self.__dict__.items():
             column[rows] = source.__dict__[name]
 

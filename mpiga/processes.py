@@ -10,10 +10,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 
 import psutil
 
 _MARK = "MPIGA_PARENT"
+_TICK_SECONDS = 0.1
 # An MPI program that inherits these takes itself for a rank of our job.
 _LAUNCHER = (
     "PMI_",
@@ -34,6 +37,23 @@ def without_launcher(*, keep_slurm: bool = False) -> dict[str, str]:
     """This process's environment, as a program that starts an MPI job of its own needs it."""
     dropped = _LAUNCHER if keep_slurm else (*_LAUNCHER, "SLURM_")
     return {k: v for k, v in os.environ.items() if not k.startswith(dropped) or k.startswith(_USERS_OWN)}
+
+
+class Timeout:
+    """Counts only the time for which this process runs, so that suspending a job ends no evaluation."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds_left = seconds
+
+    def wait(self, wait_up_to: Callable[[float], bool]) -> bool:
+        """Returns whether `wait_up_to(seconds)` has returned True in time."""
+        while self._seconds_left > 0:
+            start = time.monotonic()
+            is_done = wait_up_to(min(self._seconds_left, _TICK_SECONDS))
+            self._seconds_left -= min(time.monotonic() - start, 2 * _TICK_SECONDS)
+            if is_done:
+                return True
+        return False
 
 
 class Family:

@@ -11,6 +11,7 @@ from mpiga.arrays import Array, Table
 from mpiga.errors import InputError, unknown
 
 FACTS = ("nfev", "nit", "message", "seed", "failures", "violation", "seconds", "final_nfev")
+_RECORD_TABLES = ("evaluations", "record")
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Result:
     objectives: tuple[str, ...] = field(default=("fun",), repr=False)  # their names
     is_root: bool = field(default=True, repr=False)
     _load: Callable[[], tuple[Any, Array]] | None = field(default=None, repr=False)
-    _load_evaluations: Callable[[], tuple[Any, Table]] | None = field(default=None, repr=False)
+    _load_table: Callable[[str], Table] | None = field(default=None, repr=False)
 
     @property
     def feasible(self) -> bool:
@@ -66,22 +67,20 @@ class Result:
         return load() if load else (None, None)
 
     def table(self, name: str) -> Table:
-        """Flat columns, as for `pandas.DataFrame`: history, improvements, population, evaluations, or a front."""
+        """Flat columns, as for `pandas.DataFrame`: history, improvements, population, evaluations, record or front."""
         if name in ("history", "improvements"):
             return tables.flattened(getattr(self, name), self.objectives)
         if name == "front" and len(self.objectives) > 1:
             return tables.of_points(self.x, {}, tables.of_values(self.fun, self.objectives))
-        if name == "population" and self.population_fun is not None:
-            return tables.of_points(self.population, {}, tables.of_values(self.population_fun, self.objectives))
-        if name == "evaluations" and self._load_evaluations:
-            points, log = self._load_evaluations()
-            values = tables.of_values(log.pop("values"), self.objectives)
-            return tables.of_points(points, log, values)
-        if name in ("population", "evaluations"):
+        if name == "population" and (values := self._population[1]) is not None:
+            return tables.of_points(self.population, {}, tables.of_values(values, self.objectives))
+        if name in _RECORD_TABLES and self._load_table:
+            return self._load_table(name)
+        if name in ("population", *_RECORD_TABLES):
             raise InputError(
-                f"the table {name} is only on rank 0" + ", of a run that has a folder" * (name == "evaluations")
+                f"the table {name} is only on rank 0" + ", of a run that has a folder" * (name != "population")
             )
-        known = ["history", "improvements", "population", "evaluations", *["front"] * (len(self.objectives) > 1)]
+        known = ["history", "improvements", "population", *_RECORD_TABLES, *["front"] * (len(self.objectives) > 1)]
         raise InputError(unknown("table", name, known))
 
     def summary(self) -> dict[str, Any]:

@@ -80,7 +80,7 @@ class Settings(BaseModel):
         return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
 
     def __fingerprint__(self) -> object:
-        return self.describe()
+        return repr(self.describe())
 
     # pydantic would also compare cached arrays.
     def __eq__(self, other: object) -> bool:

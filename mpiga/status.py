@@ -1,44 +1,54 @@
 """How a run stands, for those who watch it."""
 
-import json
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from mpiga.errors import InputError
-from mpiga.result import FACTS
+from mpiga.run.loading import result_of
+from mpiga.run.stored_run import StoredRun, reading
 from mpiga.storage import folder
 
 
 def status_of(path: Path) -> dict[str, Any]:
-    """The last checkpoint in plain types. `status` is running, finished, stopped, killed or failed."""
-    is_live, error = folder.is_live(path), path / folder.ERROR
+    """The result so far and more, in plain types. `status` is running, finished, stopped, killed or failed."""
+    is_live = folder.is_live(path)
+    error = path / folder.ERROR
     cause = error.read_text(encoding="utf-8").strip() if error.is_file() else None
     if cause and not folder.holds_run(path) and not is_live:
         raise InputError(f"the run in {path} failed before its first checkpoint:\n{cause}")
-    with closing(folder.read(path)) as stored:
-        facts, best, job, times = stored.facts, stored.tree["best"], stored.job, stored.tree.get("time")
-    status = (
-        "running" if is_live else "failed" if cause else "killed" if facts["status"] == "running" else facts["status"]
-    )
-    progress = 1.0 if status == "finished" else facts["progress"] if facts.get("progress", 0) > 0 else None
-    age = (time.time() - facts["saved"]) * (is_live and facts["status"] == "running")
-    whole = sum(column.sum() for name, column in times.items() if name != "rank") if times else 0
-    return {
-        "x": json.loads(best["x"][0]) if best["x"].dtype.kind == "S" else best["x"].tolist(),
-        "fun": best["fun"].tolist(),
-        "stderr": best["stderr"].tolist() if "stderr" in best else None,
-        **{name: facts[name] for name in (*FACTS, "saved")},
+    with reading(path) as run:
+        summary = result_of(run).summary()
+    facts = run.facts
+    times = run.checkpoint.tree.get("time", {}) if run.checkpoint else {}
+    status = "running" if is_live else "failed" if cause else _last_status(run)
+    progress = 1.0 if status == "finished" else facts.get("progress") or None
+    age = time.time() - facts["saved"] if progress and is_live and facts["status"] == "running" else 0.0
+    seconds = {name: column.sum() for name, column in times.items() if name != "rank"}
+    whole = sum(seconds.values())
+    return summary | {
+        "saved": facts["saved"],
         "output": str(path),
         "status": status,
         "progress": progress,
-        "seconds_left": max(facts["seconds"] * (1 / progress - 1) - age, 0.0) if progress else None,
+        "seconds_left": max(summary["seconds"] * (1 / progress - 1) - age, 0.0) if progress else None,
         "ranks": len(times["rank"]) if times else None,
-        "time": {name: column.sum() / whole for name, column in times.items() if name != "rank"}
-        if times and whole
-        else {},
-        "job": job,
-        "accepted_changes": json.loads(facts["accepted_changes"]),
+        "time": {name: part / whole for name, part in seconds.items() if whole},
+        "job": run.job,
+        "accepted_changes": run.manifest.accepted_changes,
         "error": cause,
     }
+
+
+def _last_status(run: StoredRun) -> str:
+    """A session that ends in an orderly way clears `started`, though it may have had nothing to save."""
+    if run.manifest.is_fruitless:
+        return "failed"
+    if run.manifest.started and not run.is_finished:
+        return "killed"
+    if not run.checkpoint:
+        return "killed" if run.is_version_1 else "stopped"
+    status = str(run.facts["status"])
+    if status == "finished" and not run.is_finished:
+        return "stopped"
+    return "killed" if status == "running" else status

@@ -32,6 +32,12 @@ def of_values(values: Array, names: Sequence[str]) -> Table:
     return dict(zip((*names, _unused("violation", set(names))), columns, strict=False))
 
 
+def extended(table: Table, columns: Sequence[tuple[str, Array]]) -> Table:
+    """A further column whose name is taken gets an underscore."""
+    taken = {name.casefold() for name in table}
+    return table | {_unused(name, taken): column for name, column in columns}
+
+
 def flattened(table: Table, names: Sequence[str]) -> Table:
     """Where a column has a value for each objective, as `mean` can."""
     flat: Table = {}

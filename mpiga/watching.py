@@ -1,6 +1,5 @@
 """A run's status in words, once or for as long as it runs."""
 
-import re
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mpiga.display import duration, format_rows, result_rows
+from mpiga.fingerprints import without_digests
 from mpiga.status import status_of
 from mpiga.storage import folder
 
@@ -22,8 +22,10 @@ def is_interactive(status: dict[str, Any]) -> bool:
 
 
 def status_rows(status: dict[str, Any]) -> dict[str, str]:
-    saved = f"{datetime.fromtimestamp(status['saved']):%Y-%m-%d %H:%M:%S}"
-    rows = {"status": f"{_STATUS.get(status['status'], status['status'])}; saved {saved}"}
+    saved = (
+        f"saved {datetime.fromtimestamp(status['saved']):%Y-%m-%d %H:%M:%S}" if status["saved"] else "no checkpoint yet"
+    )
+    rows = {"status": f"{_STATUS.get(status['status'], status['status'])}; {saved}"}
     if is_interactive(status):
         return rows | {
             "generation": f"{status['nit']:,} is on view",
@@ -52,15 +54,20 @@ def setting_rows(status: dict[str, Any]) -> dict[str, str]:
     rows = {"problem": problem if job["objectives"] else f"{job['goal']} {problem}"}
     rows |= {table: in_words(job[table]) for table in ("space", "algorithm", "model", "stop")}
     if accepted := status["accepted_changes"]:
-        rows["accepted"] = "; ".join(f"at generation {a['generation']}: {', '.join(a['changes'])}" for a in accepted)
+        rows["accepted"] = "; ".join(map(_answer_in_words, accepted))
     return rows
+
+
+def _answer_in_words(answer: dict[str, Any]) -> str:
+    kept = ", keeping the values" if answer.get("keeps_values") else ""
+    return f"at generation {answer['generation']}{kept}: {', '.join(answer['changes'])}"
 
 
 def in_words(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join([*map(in_words, value[:4]), *['...'] * (len(value) > 4)])}]"
     if not isinstance(value, dict):
-        return re.sub(r" #[0-9a-f]{16}$", "", str(value))  # a function's fingerprint
+        return without_digests(str(value))
     given = (k for k, v in value.items() if k != "kind" and v is not None and v is not False and v not in ([], {}))
     is_group = {key: isinstance(item, dict) and "kind" not in item for key, item in value.items()}
     fields = ", ".join(
@@ -80,7 +87,7 @@ def follow(path: Path, is_running: Callable[[], bool]) -> None:
     console, seen = Console(), None
     with Live(console=console, auto_refresh=False, transient=True) as live:
         while is_running():
-            if folder.holds_run(path) and (stamp := folder.stamp(path)) != seen:
+            if folder.holds_checkpoint(path) and (stamp := folder.stamp(path)) != seen:
                 seen, text = stamp, format_rows(status_rows(status_of(path)))
                 live.update(Text(text), refresh=True)
                 if not (console.is_terminal or console.is_jupyter):

@@ -32,159 +32,12 @@ from helpers import (
 
 import mpiga
 from mpiga import Generational, Global, RunError, Stop
-from mpiga.storage import latecomer, ledger
 
 REALS = SPACES["reals"]
 ASYNCHRONOUS = Global(asynchronous=True)
 
-SLOW = """
-import os, time
-
-def slow(x):
-    '''Takes a ticket, and hangs if it is beyond the limit.'''
-    with open("begun", "a") as file:
-        file.write(".")
-        file.flush()
-        number = file.tell()
-    time.sleep(600 if number > int(os.environ.get("LIMIT", 999)) else 0.02)
-    with open("done", "a") as file:
-        file.write(".")
-    return float(x @ x)
-
-def buggy(x):
-    from mpi4py import MPI
-    buggy.calls = getattr(buggy, "calls", 0) + 1
-    time.sleep(0.0005)
-    return 1 / (buggy.calls < 30 or MPI.COMM_WORLD.rank != 1)
-"""
-
-
 def count(name):
     return len(Path(name).read_text()) if Path(name).exists() else 0
-
-
-def slow_job(*changes, population=8):
-    write("model.py", SLOW)
-    space = 'space = { kind = "reals", size = 3, bounds = [-1, 1] }'
-    algorithm = f"algorithm = {{ kind = 'generational', population = {population} }}"
-    write(
-        "job.toml",
-        f'problem.objective = "model.py:slow"\n{space}\n{algorithm}\nstop.generations = 3',
-    )
-    return [
-        "run",
-        "job.toml",
-        "--json",
-        "-o",
-        "run",
-        "--resume",
-        *(word for change in changes for word in ("--set", change)),
-    ]
-
-
-def kill_after(options, finished, ranks):
-    with started("-m", "mpiga", *options, ranks=ranks, env={"LIMIT": str(finished)}) as process:
-        wait_until(lambda: count("done") == finished and count("begun") > finished)
-        time.sleep(0.3)
-        kill(process)
-
-
-@pytest.mark.parametrize(
-    ("changes", "finished", "ranks"),
-    [
-        (["stop.generations=0"], 5, 1),
-        ([], 19, 3),
-        (["model={kind='islands', count=3, interval=1}"], 41, 3),
-        (["model={kind='islands', count=3, interval=1, asynchronous=true}"], 61, 3),
-        (["model=cellular"], 21, 2),
-        (["model=cooperative"], 37, 2),
-        (["algorithm.local_search={kind='scipy', evaluations=4}"], 45, 2),
-        (["checkpoint.generations=1", "problem.isolate=true"], 19, 2),
-    ],
-    ids=str,
-)
-def test_after_a_kill_only_what_was_in_flight_is_repeated(changes, finished, ranks):
-    options = slow_job(*changes)
-    kill_after(options, finished, ranks)
-    result = answer(command(*options, ranks=2))
-    assert count("done") == result["nfev"]
-    assert not Path("run/journal").exists()
-    assert result == answer(command(*options, "-o", "unbroken", "--seed", result["seed"]))
-
-
-@pytest.mark.parametrize(("finished", "ranks"), [(5, 2), (21, 1)])
-def test_an_asynchronous_run_loses_nothing_to_a_kill(finished, ranks):
-    options = slow_job("model.asynchronous=true", "algorithm.kind=", "checkpoint.generations=1")
-    kill_after(options, finished, 3)
-    assert answer(command(*options, ranks=ranks))["nfev"] == count("done") == 32
-
-
-def test_a_torn_record_is_dropped_and_the_journal_guards_its_folder():
-    options = slow_job("stop.generations=0")
-    kill_after(options, 5, 1)
-    assert "already holds a run" in command("run", "job.toml", "-o", "run").stderr
-    assert "seed was" in command(*options, "--seed", 1).stderr
-    (log,) = Path("run/journal").glob("*.log")
-    log.write_bytes(log.read_bytes()[:-3])
-    assert (answer(command(*options))["nfev"], count("done")) == (8, 9)
-
-
-def test_an_error_on_a_worker_saves_what_is_done():
-    done = command(*slow_job("problem.objective=model.py:buggy", "stop.generations=999"), ranks=3)
-    assert (done.returncode, done.stderr.count("Traceback"), "on rank 1 of 3" in done.stderr) == (1, 1, True)
-    shown = json.loads(command("show", "run", "--json").stdout)
-    assert (shown["status"], shown["nfev"] >= 29, "ZeroDivisionError" in shown["error"]) == ("failed", True, True)
-
-
-def test_a_cheap_objective_is_not_journaled_and_a_long_journal_is_pruned(monkeypatch):
-    def files(objective):
-        seen = []
-        options = {"algorithm": Generational(5), "stop": Stop(25), "checkpoint": mpiga.Checkpoint(generations=2)}
-        mpiga.minimize(
-            objective,
-            REALS,
-            **options,
-            output=objective.__name__,
-            callback=lambda r: seen.append(list(r.output.glob("journal/*.log"))),
-        )
-        return max(map(len, seen))
-
-    def slow(x):
-        return time.sleep(0.003) or 0
-
-    monkeypatch.setattr(ledger, "_SEGMENT_BYTES", 300)
-    assert files(len) <= 1 < files(slow) < 9
-
-
-def test_a_run_that_gets_its_folder_late_keeps_a_journal_from_then_on(monkeypatch):
-    monkeypatch.setattr(latecomer, "WORTH_KEEPING_SECONDS", 0)
-    seen = []
-    mpiga.minimize(
-        lambda x: time.sleep(0.003) or 0,
-        REALS,
-        algorithm=Generational(3),
-        stop=Stop(2),
-        callback=lambda _: seen.append(ledger.has_records(Path("runs/0001"))),
-    )
-    assert seen == [True, True, True]
-
-
-@pytest.mark.parametrize("model", ["global", "islands"])
-def test_a_kill_in_a_long_first_generation_of_a_run_with_no_folder_loses_only_its_start(model):
-    write("model.py", NAPPING)
-    script = f"""
-        import sys
-        import mpiga, model
-        from mpiga.storage import latecomer
-        latecomer.WORTH_KEEPING_SECONDS = 0.5
-        search = {{"algorithm": mpiga.Generational({400 if model == "global" else 50}), "model": "{model}"}}
-        where = {{"output": "runs/0001", "resume": True}} if sys.argv[1:] else {{}}
-        mpiga.minimize(model.loss, [(0, 1)], **search, **where, stop=mpiga.Stop(0))
-        """
-    with started(write("script.py", script), ranks=3, env={"NAP": "0.05", "CALLS": "before"}):
-        wait_until(lambda: Path("before").exists() and len(calls("before")) > 90)
-    assert python("script.py", "again", env={"CALLS": "after"}).returncode == 0
-    assert len(set(calls("before")) & set(calls("after"))) <= 3  # those in flight
 
 
 def fragile(x):
@@ -211,12 +64,6 @@ def test_retries_come_before_the_policy(keywords, calls, error):
     with pytest.raises(error, match="diverged"):
         mpiga.minimize(lambda x: seen.append(x) or fragile(x), [(3, 4)], stop=Stop(evaluations=1), **keywords)
     assert len(seen) == calls
-
-
-def test_nearly_everything_failing_stops_the_run():
-    seen = []
-    with pytest.raises(RunError, match=r"90 of the last 9. evaluations failed. The first: ZeroDivisionError"):
-        mpiga.minimize(lambda x: seen.append(x) or 1 / (len(seen) % 15 == 0), REALS, on_failure="rank_last")
 
 
 @pytest.mark.parametrize("keywords", [{}, {"on_failure": "rank_last"}, {"isolate": True}], ids=str)

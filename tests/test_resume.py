@@ -33,8 +33,6 @@ import mpiga
 from mpiga import Checkpoint, Generational, InputError, Stop, problems
 from mpiga.fingerprints import fingerprint
 from mpiga.run import memory
-from mpiga.storage import ledger
-from mpiga.variables import variables
 
 REALS = SPACES["reals"]
 go_on = functools.partial(mpiga.minimize, algorithm=Generational(), output="run", resume=True, seed=1)
@@ -332,47 +330,6 @@ def test_a_change_to_what_the_objective_reads_is_refused(source):
         go_on(changed := defined(source.format(3)), REALS, stop=Stop(5))
     result = go_on(changed, REALS, stop=Stop(5), accept_change=True)
     assert result.fun == changed(result.x)
-
-
-def test_a_large_table_that_the_objective_reads_is_not_read_whole():
-    class Key(int):
-        printed = 0
-
-        def __str__(self):
-            Key.printed += 1
-            return "key"
-
-    keys = [Key(i) for i in range(50_000)]
-    table, members = dict.fromkeys(keys, 1.0), set(keys)
-    before = variables(lambda x: table[0] + len(members))
-    assert Key.printed <= 10_000
-    table[0] = 2.0
-    members.pop()
-    after = variables(lambda x: table[0] + len(members))
-    assert [before[name] != after[name] for name in ("table", "members")] == [True, True]
-
-
-def test_a_harmless_variable_costs_one_evaluation():
-    source = "SCRATCH, calls = {!r}, []\ndef loss(x):\n    calls.append(SCRATCH)\n    return x.sum()"
-    first = go_on(defined(source.format("/a")), REALS, stop=Stop(3))
-    second = go_on(loss := defined(source.format("/b")), REALS, stop=Stop(5))
-    assert len(loss.__globals__["calls"]) == second.nfev - first.nfev + 1
-    assert_same(second, unbroken(np.sum, REALS, stop=Stop(5)))
-
-
-def test_a_journal_alone_is_tried_only_by_the_same_job():
-    source = "SCRATCH, calls = {!r}, []\ndef loss(x):\n    calls.append(SCRATCH)\n    return x.sum()"
-    go_on(defined(source.format("/a")), REALS, stop=Stop(1))
-    job, genome = json.loads(facts("run")["job"]), REALS.low
-    ledger.begin(Path("run"), job, None)
-    with contextlib.closing(ledger.Ledger(Path("run"))) as journal:
-        journal.write({ledger.Key(0, 0, 0, genome.tobytes()): genome.sum(keepdims=True)}, 1.0)
-    for checkpoint in Path("run").glob("*.h5"):
-        checkpoint.unlink()
-    with pytest.raises(mpiga.InputError, match="space"):
-        go_on(loss := defined(source.format("/b")), [(0, 1)] * 50, stop=Stop(1))
-    assert not loss.__globals__["calls"]
-    assert go_on(loss, REALS, stop=Stop(1)).nfev + 1 == len(loss.__globals__["calls"])
 
 
 def test_a_change_to_an_imported_module_is_seen_by_a_resume_and_by_a_sweep():

@@ -101,7 +101,7 @@ class Nursery:
             count = min(block, total - start)
             places, picks = np.empty((4, count), np.int64), np.empty((count, variation.arity), np.int64)
             _pair(self._first_slots, self._first_rows, each, drawn, siblings, turn, start, places, picks)
-            # The journal keeps the slots, and must not keep the rest with them.
+            # The pending evaluations keep the slots, and must not keep the rest with them.
             return _Block(places[0].copy(), places[1], places[2], places[3], picks)
 
         blocks = map(make, range(self._skipped, total, block))

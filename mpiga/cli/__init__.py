@@ -8,7 +8,18 @@ from typing import Annotated, Literal
 import typer
 
 from mpiga.cli import theory
-from mpiga.cli.options import AsJson, FaultTolerant, Folder, Job, Overrides, Ranks, home_of, keeping_silent, reporting
+from mpiga.cli.options import (
+    AsJson,
+    FaultTolerant,
+    Folder,
+    Job,
+    KeepValues,
+    Overrides,
+    Ranks,
+    home_of,
+    keeping_silent,
+    reporting,
+)
 from mpiga.cli.output import checked_output, output_diverted
 from mpiga.cli.startup import loading_libraries
 from mpiga.parallel.launch import is_first_process
@@ -50,8 +61,9 @@ def run(
         bool, typer.Option("--resume", help="Go on from the run in the folder, if there is one.")
     ] = False,
     accept_change: Annotated[
-        bool, typer.Option("--accept-change", help="Resume even though the objective or an operator has changed.")
+        bool, typer.Option("--accept-change", help="Resume after a change. If it is to the objective, old values go.")
     ] = False,
+    keep_values: KeepValues = False,
     seed: Annotated[int | None, typer.Option(help="Use this seed instead of the job's.")] = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
@@ -65,7 +77,8 @@ def run(
     with reporting():
         if (status := relaunch(ranks, fault_tolerant=fault_tolerant)) is None:
             changes = [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])]
-            run_job(job, changes, output, resume=resume, accept_change=accept_change, as_json=as_json, port=port)
+            flags = {"resume": resume, "accept_change": accept_change, "keep_values": keep_values}
+            run_job(job, changes, output, as_json=as_json, port=port, **flags)
     raise typer.Exit(status or 0)
 
 
@@ -77,6 +90,7 @@ def run_study(
         Path | None, typer.Option("--output", "-o", help="The study's folder; by default runs/ and the file's name.")
     ] = None,
     overrides: Overrides = None,
+    keep_values: KeepValues = False,
 ) -> None:
     """Run seeds times settings times problems, each on one rank. A rerun does only what is missing or has changed."""
     for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT):
@@ -86,7 +100,7 @@ def run_study(
 
     with reporting():
         if (status := relaunch(ranks, fault_tolerant=False)) is None:
-            status = run_sweep(study, overrides or [], output)
+            status = run_sweep(study, overrides or [], output, keep_values=keep_values)
     raise typer.Exit(status)
 
 
@@ -123,7 +137,7 @@ def write_page(
 def export_tables(
     folder: Folder,
     table: Annotated[
-        str | None, typer.Argument(help="Print just history, improvements, population, evaluations or front.")
+        str | None, typer.Argument(help="Print just history, improvements, population, evaluations, record or front.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The folder for the files; by default a new FOLDER/export.")

@@ -14,17 +14,17 @@ from mpiga.command import CommandCaller
 from mpiga.command.results import STDERR, STDOUT, tail
 from mpiga.display import duration, print_rows
 from mpiga.errors import InputError, RunError
+from mpiga.evaluation.callers import Context
 from mpiga.evaluation.calls import shown
-from mpiga.evaluation.handling import Context
 from mpiga.jit import clock
 from mpiga.job import load_job
 from mpiga.parallel.comm import Comm
 from mpiga.parallel.joining import open_world
 from mpiga.parallel.launch import launcher, library_version, start_mpi
 from mpiga.run import advice, memory
+from mpiga.run.evaluators import evaluate_aside, make_caller
 from mpiga.run.plan import Plan, Task
 from mpiga.run.seeding import first_genomes
-from mpiga.run.staffing import evaluate_aside, make_caller
 
 _HELLO = "import mpiga.parallel.joining as j; w = j.whole_job(); n = w.reduce(1, int.__add__); w.rank or print(n)"
 _SHOWN_LINES = 30

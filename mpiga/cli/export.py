@@ -32,7 +32,7 @@ def export(path: Path, name: str | None, output: Path | None, form: str) -> None
         tables = {title: result.table(title) for title in ([name] if name else usual)}
         if (count := len(next(iter(tables.get("evaluations", {"": range(result.nfev)}).values())))) < result.nfev:
             notices.warning(
-                "the log has %s rows for %s evaluations; see docs/studies.md", f"{count:,}", f"{result.nfev:,}"
+                "the record has %s rows for %s evaluations; see docs/studies.md", f"{count:,}", f"{result.nfev:,}"
             )
     if name and not output:
         write_table(tables[name], form)

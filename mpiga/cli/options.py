@@ -26,6 +26,9 @@ FaultTolerant = Annotated[
 ]
 Folder = Annotated[Path, typer.Argument(help="The folder of a run or of a study.")]
 Ranks = Annotated[int | None, typer.Option("--ranks", "-n", min=1, help="Start this many MPI ranks.")]
+KeepValues = Annotated[
+    bool, typer.Option("--keep-values", help="Keep the stored values after a harmless edit. Some are checked.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 

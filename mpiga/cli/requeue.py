@@ -7,7 +7,7 @@ from pathlib import Path
 from mpiga import slurm
 from mpiga.errors import InputError, RunError, notices
 from mpiga.parallel.supervisor import supervise
-from mpiga.storage.milestone import Milestone
+from mpiga.run.milestone import Milestone
 
 _REQUEUE_SECONDS = 2  # kept back from the time limit
 

@@ -46,6 +46,7 @@ def run_job(
     *,
     resume: bool,
     accept_change: bool,
+    keep_values: bool,
     as_json: bool,
     port: int,
 ) -> None:
@@ -65,7 +66,9 @@ def run_job(
         run_interactive(read_job(path, overrides), path, output=output, resume=resume, port=port)
         return
     with Progress() as progress, output_diverted() if as_json else contextlib.nullcontext():
-        options = Options(output or True, resume, accept_change, watcher=progress.update, wants_population=False)
+        options = Options(
+            output or True, resume, accept_change, keep_values, watcher=progress.update, wants_population=False
+        )
         result = solve(lambda: make_task(read_job(path, overrides), path), options)
     if result.is_root:
         summary = result.summary() | {"output": str(result.output)}

@@ -3,7 +3,6 @@
 import re
 import shlex
 import sys
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +11,13 @@ import psutil
 from mpiga import slurm
 from mpiga.display import duration
 from mpiga.errors import InputError, RunError, notices
-from mpiga.evaluation.handling import Context
+from mpiga.evaluation.callers import Context
 from mpiga.job import load_job
 from mpiga.parallel.launch import launcher
 from mpiga.run import advice
+from mpiga.run.evaluators import make_caller
 from mpiga.run.plan import Plan
-from mpiga.run.staffing import make_caller
+from mpiga.run.stored_run import reading
 from mpiga.storage import folder
 
 _LEAST_GENERATIONS = 10
@@ -118,8 +118,8 @@ def _filling(plan: Plan, job: Path, overrides: list[str], size: int, output: Pat
     given = {override.partition("=")[0].strip().lower() for override in overrides}
     wanted = {keys: value for keys, value in wanted.items() if ".".join(keys) not in given}
     if begun := next(filter(folder.holds_run, (output, *sorted(output.glob("seed-*")))), None):
-        with closing(folder.read(begun)) as stored:  # an earlier script may have set its size, which must stay
-            then, now = stored.job, plan.describe()
+        with reading(begun) as run:  # an earlier script may have set its size, which must stay
+            then, now = run.job, plan.describe()
         kept = {(table, key): then[table][key] for table, key in wanted if key in then[table]}
         changes = [f"{table}.{key}={value}" for (table, key), value in kept.items() if value != now[table][key]]
         return changes, "the folder holds a run, which the script resumes" + "".join(f" with {c}" for c in changes)

@@ -16,7 +16,7 @@ from mpiga.study.results import Study
 _QUIET_SECONDS = 5
 
 
-def run_sweep(path: Path, overrides: list[str], output: Path | None) -> int:
+def run_sweep(path: Path, overrides: list[str], output: Path | None, *, keep_values: bool) -> int:
     """Returns the exit status."""
     with loading_libraries():
         from mpiga.jit import warm_up
@@ -31,7 +31,7 @@ def run_sweep(path: Path, overrides: list[str], output: Path | None) -> int:
             last = time.monotonic()
             print(f"{begun / total:4.0%}  run {begun:,} of {total:,}", file=sys.stderr, flush=True)
 
-    outcomes = sweep(path, overrides, home, tell)
+    outcomes = sweep(path, overrides, home, tell, keep_values=keep_values)
     if is_first_process():
         words = {"kept": "kept from before", "finished": "finished", "failed": "failed", "stopped": "left for a rerun"}
         notices.warning("%s", ", ".join(f"{outcomes[name]} {word}" for name, word in words.items() if outcomes[name]))

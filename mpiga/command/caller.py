@@ -1,14 +1,12 @@
 """Running a command for one point."""
 
 import contextlib
-import errno
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
 import threading
-import time
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -17,21 +15,22 @@ from mpiga.command.results import STDERR, STDOUT, tail
 from mpiga.command.settings import Command
 from mpiga.command.templates import SEED, extremes_of, values_of
 from mpiga.errors import InputError, MachineFault
-from mpiga.evaluation.callers import Caller, ending
-from mpiga.evaluation.failures import Failure
-from mpiga.evaluation.handling import Context, Handling
-from mpiga.evaluation.objective import Returns
-from mpiga.processes import Family, without_launcher
+from mpiga.evaluation.callers import Caller, Context
+from mpiga.evaluation.failures import DISK_FULL, Failure, ending
+from mpiga.evaluation.handling import Handling
+from mpiga.evaluation.returns import Returns
+from mpiga.processes import Family, Timeout, without_launcher
 from mpiga.spaces import Parameters, Space
 
 _LARGEST_SEED = 2**31 - 1  # fits any program's integer
-_FULL = tuple(os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT))
+_FULL = tuple(os.strerror(code) for code in DISK_FULL)
 _PROBE_BYTES, _SHOWN_BYTES = 2**16, 2000
 
 
 class CommandCaller(Caller):
     def __init__(self, command: Command, space: Space, returns: Returns, handling: Handling, context: Context) -> None:
-        super().__init__(print, (), handling, context)
+        super().__init__(print, (), handling.setup and handling.setup.call, context, is_noisy=handling.noisy)
+        self._timeout_seconds = handling.timeout
         self._command, self._names, self._count = command, returns.names, returns.width
         extremes = ({SEED: (1, _LARGEST_SEED)} if handling.noisy else {}) | extremes_of(space)
         templates = [*command.filled.values(), *(argument for arguments in command.arguments for argument in arguments)]
@@ -72,19 +71,20 @@ class CommandCaller(Caller):
 
     def call(self, x: Any, keys: Array, *, is_batch: bool = False) -> Any:
         self.prepare()
-        values, timeout = {SEED: 1 + int(keys[0]) % _LARGEST_SEED} | values_of(x), self._handling.timeout
+        values = {SEED: 1 + int(keys[0]) % _LARGEST_SEED} | values_of(x)
         self.ran = [[argument.fill(values) for argument in arguments] for arguments in self._command.arguments]
         try:
             folder = self._furnish(values)
-            deadline = timeout and time.monotonic() + timeout
+            timeout = Timeout(self._timeout_seconds) if self._timeout_seconds else None
             try:
                 for arguments in self.ran:
-                    self._run(arguments, folder, deadline)
+                    self._run(arguments, folder, timeout)
                 return self._command.results.read(folder, self._names, self._count)
             except Failure as failure:
                 raise self._explained(failure, folder) from None
         except OSError as error:
-            raise MachineFault(f"cannot use the private folder {self.files}: {error.strerror or error}") from None
+            cause = f"cannot use the private folder {self.files}: {error.strerror or error}"
+            raise Failure(cause, is_disk_full=True) if error.errno in DISK_FULL else MachineFault(cause) from None
 
     def close(self) -> None:
         if self._family:
@@ -109,8 +109,11 @@ class CommandCaller(Caller):
             (folder / name).write_bytes(template.fill(values).encode(errors="surrogateescape"))
         return folder
 
-    def _run(self, arguments: list[str], folder: Path, deadline: float | None) -> None:
-        family, name, timed_out = self._family, Path(arguments[0]).name, threading.Event()
+    def _run(self, arguments: list[str], folder: Path, timeout: Timeout | None) -> None:
+        family = self._family
+        name = Path(arguments[0]).name
+        has_ended = threading.Event()
+        timed_out = threading.Event()
         assert family
         if (folder / STDOUT).exists():  # the result must be the last program's
             (folder / STDOUT).rename(folder / f"stdout-{self.ran.index(arguments)}.txt")
@@ -131,11 +134,12 @@ class CommandCaller(Caller):
                     f"cannot start {arguments[0]}: {getattr(error, 'strerror', error)}{hint}", status=1
                 ) from None
 
-        def expire() -> None:
-            timed_out.set()
-            family.end(process.pid)
+        def end_at(timeout: Timeout) -> None:
+            if not timeout.wait(has_ended.wait):
+                timed_out.set()
+                family.end(process.pid)
 
-        timer = threading.Timer(deadline - time.monotonic(), expire) if deadline else None
+        timer = threading.Thread(target=end_at, args=[timeout]) if timeout else None
         try:
             family.watch(process.pid)
             if timer:
@@ -145,25 +149,25 @@ class CommandCaller(Caller):
             family.end(process.pid)
             raise
         finally:
+            has_ended.set()
             if timer and timer.is_alive():
-                timer.cancel()
                 timer.join()
             with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)  # what it has left running
             family.watch(0)
             process.wait()
         if timed_out.is_set():
-            raise Failure(f"{name} timed out after {self._handling.timeout:g} s")
+            raise Failure(f"{name} timed out after {self._timeout_seconds:g} s")
         if process.returncode:
             raise Failure(f"{name} {ending(process.returncode)}", code=process.returncode)
 
     def _explained(self, failure: Failure, folder: Path) -> Failure:
-        """Raises if a full disk may be the cause."""
+        """Raises OSError if the disk is too full for a small file."""
         output, errors = (
             tail(folder / name, _SHOWN_BYTES).strip() if (folder / name).exists() else "" for name in (STDOUT, STDERR)
         )
-        for sign in (sign for sign in _FULL if sign in errors or sign in output):
-            raise MachineFault(f"{failure.cause}: {sign}")
+        if sign := next((sign for sign in _FULL if sign in errors or sign in output), None):
+            return Failure(f"{failure.cause}: {sign}", is_disk_full=True)
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(bytes(_PROBE_BYTES))
             probe.flush()

@@ -13,12 +13,12 @@ from pydantic import Field, field_validator, model_validator
 from mpiga.command.results import STDERR, STDOUT, Results
 from mpiga.command.templates import Template
 from mpiga.errors import InputError
-from mpiga.fingerprints import file_fingerprint, fingerprint
 from mpiga.functions import job_folder
+from mpiga.scalars import native
 from mpiga.settings import SettingError, Settings, several
 
 _SCRIPTS = (".py", ".sh", ".r", ".jl", ".pl", ".m", ".jar", ".js", ".rb", ".lua")
-_LARGEST_TEMPLATE, _LARGEST_HASHED = 2**28, 2**28
+_LARGEST_TEMPLATE = 2**28
 Arguments = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
@@ -45,7 +45,7 @@ class Command(Settings):
         if not isinstance(given, list | tuple):
             raise SettingError('should be a list of arguments, such as ["./solver", "--alpha", "{{alpha}}"]')
         lists = given if given and all(isinstance(item, list | tuple) for item in given) else [given]
-        return [[str(a) if isinstance(a, int | float | os.PathLike) else a for a in arguments] for arguments in lists]
+        return [[_as_text(native(argument)) for argument in arguments] for arguments in lists]
 
     @field_validator("copy", "link", mode="before")
     @classmethod
@@ -156,14 +156,24 @@ class Command(Settings):
         ]
 
     def __fingerprint__(self) -> object:
-        return self.describe() | {"scratch": None}
+        return repr(self.describe() | {"scratch": None})
 
-    def file_fingerprints(self) -> dict[str, str]:
-        inputs = {str(place): source for place, source in (self.copied | self.linked).items()}
-        return {
-            name: _of_path(path)
-            for name, path in (inputs | self.programs | {s: self._home / s for s in self.templates.values()}).items()
-        }
+    @property
+    def inputs(self) -> dict[str, Path]:
+        """The programs, the templates, and the files and folders that are copied or linked."""
+        on_path = {name: Path(found) for name, *_ in self.command if "/" not in name and (found := shutil.which(name))}
+        given = {str(place): source for place, source in (self.copied | self.linked).items()}
+        return on_path | given | self.programs | {source: self._home / source for source in self.templates.values()}
+
+    @property
+    def absolute_paths(self) -> list[str]:
+        """Those in the arguments, also after an equals sign. Any other path would lead into the private folder."""
+        words = (word for arguments in self.command for argument in arguments[1:] for word in argument.split("=", 1))
+        return [word for word in words if word.startswith("/")]
+
+
+def _as_text(argument: Any) -> Any:
+    return str(argument) if isinstance(argument, int | float | os.PathLike) else argument
 
 
 def _is_runnable(path: Path) -> bool:
@@ -172,11 +182,3 @@ def _is_runnable(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(4).startswith((b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"))
-
-
-def _of_path(path: Path) -> str:
-    """Folders and huge files count by names and sizes."""
-    if path.is_file() and path.stat().st_size <= _LARGEST_HASHED:
-        return file_fingerprint(path)
-    files = [path] if path.is_file() else sorted(f for f in path.rglob("*") if f.is_file() and f.suffix != ".pyc")
-    return fingerprint([(str(file.relative_to(path)), file.stat().st_size) for file in files])

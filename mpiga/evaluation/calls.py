@@ -1,35 +1,37 @@
-"""The calls of the objective: each one timed, journaled if it is costly, and tried again or given up if it fails."""
+"""The calls of the objective on one rank: each is timed, recorded, and tried again or given up if it fails."""
 
 import reprlib
 import time
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Literal
 
 import numpy as np
 
 from mpiga.arrays import Array
-from mpiga.curfew import Curfew
-from mpiga.errors import Halted, InputError, MachineFault, RunError, local_notices
+from mpiga.deadline import Deadline
+from mpiga.errors import Halted, InputError, MachineFault, NoOutcome, RunError, local_notices
 from mpiga.evaluation.callers import Caller, GroupCaller
-from mpiga.evaluation.failures import Failure, FailureWatch, check_disk
+from mpiga.evaluation.chunk import NO_ORDERS
+from mpiga.evaluation.constraints import Constraints
+from mpiga.evaluation.failures import Failure
 from mpiga.evaluation.handling import Handling
-from mpiga.evaluation.overdue import Stopwatch
+from mpiga.evaluation.noting import CallNotes, Request
 from mpiga.evaluation.returned import PLAIN_NUMBERS, store_batch, store_one
+from mpiga.evaluation.returns import Returns
+from mpiga.ranking import Ranking
 from mpiga.spaces import Space
-from mpiga.storage.keepsakes import Keepsakes
-from mpiga.storage.ledger import Key, Ledger
+from mpiga.storage.kept_files import KeptFiles
+from mpiga.storage.rows import Key, Origin, Outcome, Purpose
 from mpiga.streams import NOISE, PURPOSES, keys_for
 
 BatchMode = bool | Literal["packed"]
 
-_PLAIN_GENES = 2**15  # decoded at a time, so that they are still in the cache when the function reads them
+_PLAIN_GENES = 2**15  # are decoded at a time, so that they are still in the cache when the function reads them
 _BATCH_GENES = 2**24
-_SLOW_SECONDS = 2e-3
-_SIGNAL_SECONDS = 0.5  # that a signal to a whole job may take to reach this process too
-_abridged = reprlib.Repr()
-_abridged.maxlist = _abridged.maxdict = 100
+_SIGNAL_SECONDS = 0.5  # A signal to a whole job may take this long to reach this process too.
+_abridged = reprlib.Repr(maxlist=100, maxdict=100)
 
 
 def shown(space: Space, genes: Array) -> str:
@@ -38,95 +40,118 @@ def shown(space: Space, genes: Array) -> str:
     return f"x = {text[1:-1]}" if len(genes) == 1 else f"a batch of {len(genes)}: X = {text[:-1]}, ...]"
 
 
-def blame(error: BaseException, space: Space, genes: Array) -> None:
-    if len(genes) == 1 or not isinstance(error, InputError):
-        error.add_note(f"while evaluating {shown(space, genes)}")
+@dataclass(frozen=True)
+class Callee:
+    """What is called, and how."""
+
+    caller: Caller
+    constraints: Constraints | None
+    space: Space
+    mode: BatchMode
+    returns: Returns
+    ranking: Ranking
+    handling: Handling
+    seed: int
 
 
 class Calls:
-    """An evaluation is known by its step, its slot and its turn within the slot."""
+    """Constraint functions run with the first call of an evaluation, and count as part of it."""
 
-    def __init__(
-        self, caller: Caller, space: Space, mode: BatchMode, names: tuple[str, ...], handling: Handling, seed: int
-    ) -> None:
-        self.caller, self._space, self._mode, self._names, self._handling, self._seed = (
-            caller,
-            space,
-            mode,
-            names,
-            handling,
-            seed,
-        )
-        self.ledger, self.keepsakes, self.stopwatch, self.curfew = Ledger(), Keepsakes(), Stopwatch(), Curfew()
-        self.watch: FailureWatch | None = FailureWatch()  # None where a master watches instead
-        self.find_folder: Callable[[], Path | None] | None = None  # for a run that may get one late
-        self.merit: Callable[[Array, Array], float] | None = None  # of a genome and what was returned for it
-        is_in_process = type(caller) is Caller
-        self.is_batch, is_separate = bool(mode), not (is_in_process or isinstance(caller, GroupCaller))
-        self.is_fallible = is_separate or handling.attempts > 1 or handling.on_failure not in (None, "stop")
-        self._is_bare = is_in_process and not handling.noisy  # a function of the point alone
-        self._is_plain = self._is_bare and not self.is_fallible
+    def __init__(self, callee: Callee, notes: CallNotes, kept_files: KeptFiles, deadline: Deadline) -> None:
+        self.caller = callee.caller
+        self.notes = notes
+        self.is_batch = bool(callee.mode)
+        self.orders = NO_ORDERS
+        self.finished = 0  # So many rows of the last request are filled, even if it has raised.
+        self._callee = callee
+        self._kept_files = kept_files
+        self._deadline = deadline
+        self._stopwatch = notes.stopwatch
+        handling = callee.handling
+        is_in_process = type(self.caller) is Caller
+        is_separate = not (is_in_process or isinstance(self.caller, GroupCaller))
+        self._is_fallible = is_separate or handling.attempts > 1 or handling.on_failure not in (None, "stop")
+        self._is_bare = is_in_process and not handling.noisy  # It is a function of the point alone.
         self._function: Callable[[Any], Any] | None = None
-        self._rows = max(1, (_BATCH_GENES if mode else _PLAIN_GENES) // space.size)
-        self._has_succeeded = self._has_reported = False
-        self.seconds_lost = 0.0  # in calls that have failed
-        # Of the last `make`: how many rows are filled, even if it raised; how many it evaluated; why some have failed.
-        self.finished = self.evaluated = 0
-        self.causes: dict[int, str] = {}
+        self._most_rows = max(1, (_BATCH_GENES if callee.mode else _PLAIN_GENES) // callee.space.size)
+        self._has_reported = False
 
-    def make(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
-        """Fill in a row of `returned` for each genome."""
-        self.finished = self.evaluated = 0
-        if self.causes:
-            self.causes = {}
-        if step in self.ledger.steps:
-            self._make_those_missing(step, slots, turn, genes, returned)
-        elif len(genes) <= self._rows:
-            self._make_some(step, slots, turn, genes, returned)
-        else:
-            for rows in (slice(start, start + self._rows) for start in range(0, len(genes), self._rows)):
-                self._make_some(step, slots[rows], turn, genes[rows], returned[rows])
-
-    def _make_those_missing(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
-        known = [
-            self.ledger.earlier.get(_key(step, slot, turn, genome)) for slot, genome in zip(slots, genes, strict=True)
-        ]
-        while (row := self.finished) < len(genes):
-            if known[row] is not None:
-                returned[row], self.finished = known[row], row + 1
-                continue
-            end = next(
-                (i for i in range(row, min(row + self._rows, len(genes))) if known[i] is not None), row + self._rows
-            )
-            self._make_some(step, slots[row:end], turn, genes[row:end], returned[row:end])
-
-    def _make_some(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
-        stopwatch = self.stopwatch
+    def make(self, request: Request) -> None:
+        """Fills in a row of `results` for each genome."""
+        self.finished = 0
         if not self._function:
             self.caller.prepare()
             self._function = self.caller.bare() if self._is_bare else None
+        count = len(request.genes)
         try:
-            if self._is_plain or (self._mode and not self.is_fallible):
-                self._call_trusting(step, slots, turn, genes, returned)
-            elif self._is_bare and not self._mode:
-                self._call_each_until_all_are_done(step, slots, turn, genes, returned)
-            elif not (self._mode and len(genes) > 1 and self._batch_succeeds(step, slots, turn, genes, returned)):
-                for row in range(len(genes)):
-                    self._call_carefully(
-                        step, slots[row : row + 1], turn, genes[row : row + 1], returned[row : row + 1]
-                    )
+            if count <= self._most_rows and not self.orders.known:
+                self._make_some(request)
+                return
+            known = [self.orders.known.get(key) for key in request.call_keys()] if self.orders.known else [None] * count
+            while (start := self.finished) < count:
+                if known[start] is not None:
+                    request.results[start] = known[start]
+                    self.finished += 1
+                else:
+                    limit = min(start + self._most_rows, count)
+                    stop = next((row for row in range(start, limit) if known[row] is not None), limit)
+                    self._make_some(request[start:stop])
         finally:
-            stopwatch.since = None
+            self._stopwatch.since = None
 
-    def _call_each(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
-        function, column, row, stopwatch = self._function, returned[:, 0], 0, self.stopwatch
-        assert function
-        plain, has_slow = PLAIN_NUMBERS if (width := returned.shape[1]) == 1 else (), False
-        self.curfew.admit(stopwatch.longest)
-        points = self._space.decode(genes, batch=False)
-        began = stopwatch.since = start = perf_counter()
+    def probe(self, origin: Origin, key: Key) -> None:
+        """Makes one call again, with the noise that it had."""
+        callee = self._callee
+        genes = np.frombuffer(key.genome, callee.space.dtype)[None].copy()
+        results = np.zeros((1, callee.returns.width + bool(callee.constraints)))
+        self.make(Request(origin._replace(step=key.step), np.array([key.slot]), key.turn, key.repeat, genes, results))
+
+    def _make_some(self, request: Request) -> None:
+        """At full speed from one error to the next."""
+        first = self.finished
+        count = len(request.genes)
+        while (done := self.finished - first) < count:
+            rest = request[done:] if done else request
+            try:
+                if self.is_batch:
+                    self._call(rest)
+                elif self._function:
+                    self._call_each(rest, self._function)
+                else:
+                    self._call(rest[:1])
+            except MachineFault:
+                raise
+            except (Exception, SystemExit) as error:
+                done = self.finished - first
+                if self.is_batch and count > 1 and self._is_fallible and not isinstance(error, InputError):
+                    for row in range(count):  # One by one, they show which are at fault.
+                        self._make_some(request[row : row + 1])
+                else:
+                    self._after_error(request[done:] if self.is_batch else request[done : done + 1], error)
+
+    def _call_each(self, request: Request, function: Callable[[Any], Any]) -> None:
+        """The tight loop of a plain function. Cheap calls are noted together."""
+        space = self._callee.space
+        constraints = self._callee.constraints
+        returns = self._callee.returns
+        results = request.results
+        returned = results[:, : returns.width] if constraints else results
+        column = results[:, 0]
+        width = returns.width
+        plain = PLAIN_NUMBERS if width == 1 else ()
+        stopwatch = self._stopwatch
+        self._deadline.admit(stopwatch.longest)
+        if constraints:
+            constraints.begin()
+            copies = space.decode(request.genes, batch=False)  # The objective may write to its argument.
+        points = space.decode(request.genes, batch=False)
+        slow_seconds = self.notes.slow_seconds
+        row = noted = 0
+        began = start = stopwatch.since = perf_counter()
         try:
             for x in points:
+                if constraints:
+                    results[row, -1] = constraints.violation_at(copies[row])
                 value = function(x)
                 if type(value) in plain:
                     column[row] = value
@@ -135,164 +160,129 @@ class Calls:
                 ):
                     returned[row] = value
                 else:
-                    store_one(value, returned[row], self._names)
-                stopwatch.since = now = perf_counter()
+                    store_one(value, returned[row], returns.names, returns.objectives)
+                now = stopwatch.since = perf_counter()
                 row += 1
-                if now - start > _SLOW_SECONDS:
-                    self._note(step, slots[row - 1 : row], turn, genes[row - 1 :], returned[row - 1 :], now - start)
-                    if row < len(genes):
-                        self.curfew.admit(stopwatch.longest)
-                    has_slow, now = True, perf_counter()
+                if now - start > slow_seconds:
+                    first, noted = noted, row
+                    if first < row - 1:
+                        self.notes.note(request, first, row - 1, start - began)
+                    self.notes.note(request, row - 1, row, now - start)
+                    if row < len(points):
+                        self._deadline.admit(stopwatch.longest)
+                    slow_seconds = self.notes.slow_seconds
+                    began = now = stopwatch.since = perf_counter()
                 start = now
         finally:
-            self.finished, self.evaluated = self.finished + row, self.evaluated + row
-        if row and not has_slow:
-            stopwatch.note(start - began, row)
+            self.finished += row
+            if noted < row:
+                self.notes.note(request, noted, row, start - began)
 
-    def _call_trusting(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
-        """Any error ends the run."""
-        before = self.finished
-        try:
-            (self._call if self._mode else self._call_each)(step, slots, turn, genes, returned)
-        except MachineFault:
-            raise
-        except Exception as error:
-            check_disk(error)
-            self._excuse()
-            blame(error, self._space, genes if self._mode else genes[self.finished - before :][:1])
-            raise
-
-    def _call_each_until_all_are_done(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
-        """At full speed from one failure to the next."""
-        first = self.finished
-        while (row := self.finished - first) < len(genes):
-            error = None
-            try:
-                self._call_each(step, slots[row:], turn, genes[row:], returned[row:])
-            except InputError, MachineFault:
-                raise
-            except (Exception, SystemExit) as raised:
-                error = raised
-            done = self.finished - first
-            for _ in range(row, done):
-                self._has_succeeded = True
-                self._see(None)
-            if error:
-                one = slice(done, done + 1)
-                self._call_carefully(step, slots[one], turn, genes[one], returned[one], error)
-
-    def _excuse(self) -> None:
-        """The signal that stops the run may be what an evaluation has failed of. A resume makes it again."""
-        if self.curfew.is_requested:
-            raise Halted
-
-    def _note(self, step: int, slots: Array, turn: int, genes: Array, returned: Array, seconds: float) -> None:
-        """A call that has succeeded, for as many rows as there are slots."""
-        self.stopwatch.note(seconds)
-        if seconds > self.ledger.threshold + 2e-4 * (len(slots) - 1):
-            records = {_key(step, s, turn, g): r for s, g, r in zip(slots, genes, returned, strict=False)}
-            self._look_for_folder()
-            self.ledger.write(records, seconds)
-
-    def _look_for_folder(self) -> None:
-        if self.find_folder and (folder := self.find_folder()):
-            self.ledger.move_to(folder)
-            self.keepsakes.folder, self.find_folder = folder, None
-
-    def _batch_succeeds(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> bool:
-        """If not, its rows are tried one by one, to find those at fault."""
-        try:
-            self._call(step, slots, turn, genes, returned)
-        except InputError, MachineFault:
-            raise
-        except Exception:
-            return False
-        for _ in genes:
-            self._see(None)
-        return True
-
-    def _call(self, step: int, slots: Array, turn: int, genes: Array, returned: Array) -> None:
+    def _call(self, request: Request) -> None:
         """One call: of a batch, or of one point."""
-        self.curfew.admit(self.stopwatch.longest)
-        space: Any = self._space
-        points = space.packed(genes) if self._mode == "packed" else space.decode(genes, batch=bool(self._mode))
-        stopwatch = self.stopwatch
-        stopwatch.since = start = perf_counter()
-        if self._function:
-            value = self._function(points if self._mode else points[0])
-        else:
-            keys = keys_for(self._seed, NOISE + turn * PURPOSES, step, slots)
-            value = self.caller.call(points if self._mode else points[0], keys, is_batch=bool(self._mode))
-        store_batch(value, returned, self._names) if self._mode else store_one(value, returned[0], self._names)
-        seconds, stopwatch.since = perf_counter() - start, None
-        if self.caller.files and self.merit:  # first, or a kill could leave the best without its folder
-            self.keepsakes.offer_best(self.merit(genes, returned), (step, int(slots[0]), turn), self.caller.files)
-        self._note(step, slots, turn, genes, returned, seconds)
-        self.finished, self.evaluated = self.finished + len(genes), self.evaluated + len(genes)
-        self._has_succeeded = True
-
-    def _call_carefully(
-        self,
-        step: int,
-        slots: Array,
-        turn: int,
-        genes: Array,
-        returned: Array,
-        first_error: BaseException | None = None,
-    ) -> None:
-        """With `first_error`, the first attempt has been made."""
-        start, policy = (first_error and self.stopwatch.since) or perf_counter(), self._handling.on_failure
-        for attempts_left in reversed(range(self._handling.attempts)):
-            try:
-                if first_error and attempts_left == self._handling.attempts - 1:
-                    raise first_error
-                self._call(step, slots, turn, genes, returned)
-            except InputError, MachineFault:
-                raise
-            except (Exception, SystemExit) as error:
-                failure = error if isinstance(error, Failure) else Failure.of(error)
-                time.sleep(_SIGNAL_SECONDS * failure.is_from_outside)
-                self._excuse()
-                if attempts_left:
-                    continue
-                cause = self._keep(failure, genes)
-                if policy == "stop" or (policy is None and failure.is_exception):
-                    stop = RunError(f"{cause}\n{failure.details}".strip()) if failure is error else error
-                    blame(stop, self._space, genes)
-                    raise stop from (None if failure is error else error.__cause__)
-                self._score_failure(
-                    cause, Key(step, int(slots[0]), turn, genes.tobytes()), returned[0], perf_counter() - start
-                )
-            else:
-                self._see(None)
-            return
-
-    def _see(self, cause: str | None) -> None:
-        if self.watch:
-            self.watch.see(cause)
-
-    def _keep(self, failure: Failure, genes: Array) -> str:
-        """Returns the cause, and where to read more."""
-        self._look_for_folder()
-        place = self.keepsakes.keep_failure(
-            f"{failure.cause}\n{shown(self._space, genes)}\n\n{failure.details}", self.caller.files
+        callee = self._callee
+        space: Any = callee.space
+        genes = request.genes
+        results = request.results
+        self._deadline.admit(self._stopwatch.longest)
+        if not self._function:
+            self.caller.prepare()  # An isolated function that has crashed gets a new process, which is not timed.
+        start = self._stopwatch.since = perf_counter()
+        if callee.constraints:
+            results = results[:, :-1]
+            callee.constraints.begin()
+            if not request.repeat:
+                request.results[:, -1] = callee.constraints.violations(genes)
+        points = space.packed(genes) if callee.mode == "packed" else space.decode(genes, batch=self.is_batch)
+        x = points if self.is_batch else points[0]
+        value = (
+            self._function(x) if self._function else self.caller.call(x, self._keys(request), is_batch=self.is_batch)
         )
+        if self.is_batch:
+            store_batch(value, results, callee.returns.names, callee.returns.objectives)
+        else:
+            store_one(value, results[0], callee.returns.names, callee.returns.objectives)
+        seconds = perf_counter() - start
+        self._stopwatch.since = None
+        if self.caller.files and request.origin.purpose <= Purpose.FINAL:
+            # This comes first, or a kill could leave the best evaluation without its files.
+            cost = callee.ranking.cost(callee.returns.values_of(request.results), strict=True)[0]
+            order = (request.origin.step, int(request.slots[0]), self._turn(request))
+            self._kept_files.offer_best(float(cost), order, self.caller.files)
+        self.finished += len(genes)
+        self.notes.note(request, 0, len(genes), seconds, self.is_batch)
+
+    def _turn(self, request: Request) -> int:
+        return request.turn * self._callee.handling.repeats + request.repeat
+
+    def _keys(self, request: Request) -> Array:
+        if not self._callee.handling.noisy:
+            return request.slots
+        purpose = NOISE + self._turn(request) * PURPOSES
+        return keys_for(self._callee.seed, purpose, request.origin.step, request.slots)
+
+    def _after_error(self, request: Request, error: BaseException) -> None:
+        """The first attempt has failed. This makes any others, and then applies `on_failure`."""
+        handling = self._callee.handling
+        start = self._stopwatch.since or perf_counter()
+        attempts_left = handling.attempts - 1
+        # Where no one is watching, the objective is cheap, and asking for another rank would cost more than a try.
+        may_run_again = not self.orders.is_watched
+        while not isinstance(error, InputError):
+            failure = Failure.of(error)
+            if failure.is_kill:
+                time.sleep(_SIGNAL_SECONDS)
+            if self._deadline.is_requested:  # The signal that stops the run may be what the evaluation has failed of.
+                raise Halted from None
+            if failure.is_from_outside and request.call_keys()[0] not in self.orders.last_tries:
+                if not may_run_again:
+                    ends = 1 if self.orders.is_watched else 2
+                    raise NoOutcome(failure.cause, request.call_keys()[0], ends) from None
+                may_run_again = False
+            elif attempts_left and not failure.is_from_outside:
+                attempts_left -= 1
+            else:
+                self._give_up(request, error, failure, perf_counter() - start)
+                return None
+            try:
+                return self._call(request)
+            except MachineFault:
+                raise
+            except (Exception, SystemExit) as again:
+                error = again
+        if len(request.genes) == 1:
+            self._blame(error, request)
+        raise error
+
+    def _give_up(self, request: Request, error: BaseException, failure: Failure, seconds: float) -> None:
+        policy = self._callee.handling.on_failure
+        ends_run = policy == "stop" or (policy is None and failure.is_exception)
+        cause = failure.cause
+        if self._is_fallible:
+            cause = self._keep(failure, request.genes, is_quiet=ends_run)
+        request.results[:] = np.nan
+        self._stopwatch.seconds_lost += seconds
+        if not ends_run:
+            self.finished += len(request.genes)
+            self.notes.note_failure(request, seconds, cause, Outcome.FAILURE)
+            return
+        self.notes.note_failure(request[:1], seconds, cause, Outcome.VOID)  # A resume tries the point again.
+        if error is failure:
+            error = RunError(f"{cause}\n{failure.details}".strip())
+        self._blame(error, request)
+        raise error from error.__cause__
+
+    def _blame(self, error: BaseException, request: Request) -> None:
+        error.add_note(f"while evaluating {shown(self._callee.space, request.genes)}")
+
+    def _keep(self, failure: Failure, genes: Array, *, is_quiet: bool) -> str:
+        """Returns the cause, and where to read more."""
+        kept_files = self._kept_files
+        report = f"{failure.cause}\n{shown(self._callee.space, genes)}\n\n{failure.details}"
+        place = kept_files.keep_failure(report, self.caller.files)
         cause = f"{failure.cause} (kept in {place})" if place else failure.cause
-        is_first = place.name == "01" if place else self.keepsakes.folder is None and not self._has_reported
-        if is_first and self._handling.on_failure != "stop" and (self._handling.on_failure or not failure.is_exception):
+        is_first = place.name == "01" if place else kept_files.folder is None and not self._has_reported
+        if is_first and not is_quiet:
             local_notices.warning("an evaluation has failed: %s", cause)
         self._has_reported = True
         return cause
-
-    def _score_failure(self, cause: str, key: Key, row: Array, seconds: float) -> None:
-        row[:], self.causes[self.finished] = np.nan, cause
-        self.seconds_lost += seconds
-        self._see(cause)
-        # A failure that follows another, or no success at all, may be the machine's: a resume tries that point again.
-        if self._has_succeeded and seconds > self.ledger.threshold:
-            self.ledger.write({key: row}, seconds)
-        self._has_succeeded, self.finished = False, self.finished + 1
-
-
-def _key(step: int, slot: int, turn: int, genome: Array) -> Key:
-    return Key(step, int(slot), turn, genome.tobytes())

@@ -1,7 +1,15 @@
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
 
 from mpiga.arrays import Array
+from mpiga.errors import Halted, MachineFault, NoOutcome, RecordError
+from mpiga.evaluation.calls import Calls
+from mpiga.evaluation.chunk import NO_ORDERS, Orders, Report
+from mpiga.jit import clock
 from mpiga.population import Population
+from mpiga.storage.rows import Key, Origin
 
 
 class Evaluator(ABC):
@@ -9,27 +17,45 @@ class Evaluator(ABC):
 
     inputs: Population  # with no rows; `slot` is one of its columns
     outputs: Population
-    is_batch = False  # a call may cost the same for one candidate as for many
-    is_fallible = False  # a failure is an outcome, which a master may want to check on another rank
-    # After `fill`: why rows have failed, and how many others were really evaluated.
-    causes: dict[int, str]
-    evaluated: int
+    calls: Calls
 
     def blank(self, count: int) -> Population:
         return self.outputs.blank(count)
 
-    @property
     @abstractmethod
-    def seconds(self) -> float:
-        """That this rank has spent in the objective."""
-
-    @abstractmethod
-    def prepare(self) -> None:
-        """What is done once, before the first evaluation."""
-
-    @abstractmethod
-    def fill(self, step: int, inputs: Population, outputs: Population) -> None: ...
+    def fill(self, origin: Origin, inputs: Population, outputs: Population) -> None: ...
 
     @abstractmethod
     def worth_keeping(self, outputs: Population) -> Array:
         """After `fill` has raised: the rows on which work was done."""
+
+    def needs_no_call(self, step: int, inputs: Population, known: Mapping[Key, Array]) -> Array:
+        """Which candidates are sure to be complete with the known results."""
+        return np.zeros(len(inputs), bool)
+
+    def work(self, origin: Origin, inputs: Population, outputs: Population, orders: Orders) -> Report:
+        """Evaluates a chunk. If another rank could take it over, the error that ends it goes into the report."""
+        calls = self.calls
+        notes = calls.notes
+        report = Report(notes.recorder.rank)
+        evaluated_before = notes.evaluated
+        calls.orders = orders
+        notes.calls = report.calls if orders.is_watched else None
+        notes.stopwatch.begin()
+        start = clock()
+        try:
+            if orders.probe:
+                calls.probe(origin, orders.probe)
+            else:
+                self.fill(origin, inputs, outputs)
+        except RecordError:
+            raise
+        except (NoOutcome, MachineFault, Halted) as error:
+            report.error = error
+        finally:
+            calls.orders = NO_ORDERS
+            notes.calls = None
+        report.seconds = clock() - start
+        report.evaluated = len(inputs) if notes.evaluated > evaluated_before else 0
+        report.is_costly = notes.is_costly
+        return report

@@ -1,69 +1,56 @@
-"""Evaluations that give no value, and the signs that the cause is not the point."""
+"""Evaluations that give no value."""
 
 import errno
 import signal
 import traceback
-from collections import deque
+from typing import Any, Self
 
-from mpiga.errors import MachineFault, RunError
-
-_WINDOW, _MOST_IN_WINDOW, _MOST_AT_START = 100, 90, 20
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
-_ENDINGS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGUSR1)
-
-
-def check_disk(error: BaseException) -> None:
-    """A full disk is the machine's fault, and not the point's."""
-    if isinstance(error, OSError) and error.errno in _DISK_FULL:
-        raise MachineFault(f"the objective ran out of disk space: {error}") from error
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+# Schedulers, people and the kernel's memory killer send these. A program's own faults raise others.
+_KILLS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_SHELL_OFFSET = 128  # A shell adds this to the signal that has killed its child.
 
 
 class Failure(Exception):
     """`cause` is one line. `details` is the traceback or the output, and `code` its process's exit code."""
 
-    def __init__(self, cause: str, details: str = "", *, is_exception: bool = False, code: int = 0) -> None:
-        super().__init__(cause, details)
-        self.cause, self.details, self.is_exception, self.code = cause, details, is_exception, code
+    def __init__(
+        self, cause: str, details: str = "", *, code: int = 0, is_exception: bool = False, is_disk_full: bool = False
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.details = details
+        self.code = code
+        self.is_exception = is_exception
+        self.is_disk_full = is_disk_full
+
+    @property
+    def is_kill(self) -> bool:
+        return -self.code in _KILLS or self.code - _SHELL_OFFSET in _KILLS
 
     @property
     def is_from_outside(self) -> bool:
-        """Whether its process was ended in the way that a scheduler ends all of a job's."""
-        return -self.code in _ENDINGS or self.code - 128 in _ENDINGS
+        return self.is_kill or self.is_disk_full
 
     @classmethod
-    def of(cls, error: BaseException) -> Failure:
-        check_disk(error)
+    def of(cls, error: BaseException) -> Self:
+        if isinstance(error, cls):
+            return error
         cause = traceback.format_exception_only(error)[0].strip().partition("\n")[0]
-        return cls(cause, "".join(traceback.format_exception(error)), is_exception=True)
+        details = "".join(traceback.format_exception(error))
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
+            return cls(cause, details, is_disk_full=True)
+        failure = cls(cause, details, code=_exit_code(error))
+        failure.is_exception = not failure.is_kill
+        return failure
 
 
-class FailureWatch:
-    """Sees outcomes in the candidates' order. In order of arrival, quick failures would all come first."""
+def _exit_code(error: Any) -> int:
+    """A function that runs a simulator with `subprocess.run(..., check=True)` learns of a kill in this way."""
+    code = getattr(error, "returncode", 0)
+    return code if isinstance(code, int) else 0
 
-    def __init__(self) -> None:
-        self._recent: deque[bool] = deque(maxlen=_WINDOW)
-        self._first_cause, self._streak = "", 0
 
-    def see(self, cause: str | None) -> None:
-        self._recent.append(cause is not None)
-        self._streak = 0 if cause is None else self._streak + 1
-        if cause is None:
-            return
-        self._first_cause, failed = self._first_cause or cause, sum(self._recent)
-        if failed >= _MOST_IN_WINDOW or failed == len(self._recent) == _MOST_AT_START:
-            raise RunError(
-                f"{failed} of the last {len(self._recent)} evaluations failed. The first: {self._first_cause}"
-            )
-
-    @property
-    def first_cause(self) -> str:
-        return self._first_cause
-
-    @property
-    def has_seen_success(self) -> bool:
-        return not all(self._recent)
-
-    @property
-    def is_in_doubt(self) -> bool:
-        """Whether the latest failures may yet prove to be the machine's. They must not get into a checkpoint."""
-        return self._streak >= 10 or 0 < self._streak == len(self._recent)
+def ending(code: int) -> str:
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was killed by {names.get(-code, f'signal {-code}')}" if code < 0 else f"exited with status {code}"

@@ -1,7 +1,6 @@
 """How the objective is called. In a job these keys belong to [problem]."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -57,14 +56,3 @@ class Handling(Settings):
     def is_isolated(self) -> bool:
         """For a Python function. Only a process can be ended at a time-out."""
         return self.isolate or self.timeout is not None
-
-
-@dataclass(frozen=True)
-class Context:
-    """Where an evaluating process is. `setup` gets one."""
-
-    rank: int = 0
-    size: int = 1
-    local_rank: int = 0  # among the ranks on this host: for picking a GPU
-    local_size: int = 1
-    comm: Any = None  # with `ranks_per_evaluation`, the mpi4py communicator of this rank's group

@@ -22,6 +22,7 @@ from mpiga.operators import Brood
 from mpiga.population import Batch, Population
 from mpiga.ranking import Ranking
 from mpiga.spaces import Space
+from mpiga.storage.rows import Origin
 from mpiga.streams import LEARNING, Generators, keys_for, uniforms
 
 if TYPE_CHECKING:
@@ -95,29 +96,23 @@ class Learner(Evaluator):
     ) -> None:
         self._lessons, self._objective, self._ranking, self._repair = lessons, objective, ranking, repair
         self.inputs, self.outputs, self._generators = lessons.inputs, lessons.outputs, Generators()
-        self._cache, self.causes, self.evaluated, self._step = cache, {}, 0, 0
-
-    @property
-    def seconds(self) -> float:
-        return self._objective.seconds
-
-    def prepare(self) -> None:
-        self._objective.prepare()
+        self._cache = cache
+        self.calls = objective.calls
+        self._origin = Origin(0)
 
     def _evaluate(self, slots: Array, turn: int, genes: Array, values: Array) -> None:
         def fresh(rows: Array) -> Array:
             found = np.empty((len(rows), values.shape[1]))
-            self._objective.evaluate(self._step, slots[rows], turn, genes[rows], found)
+            self._objective.evaluate(self._origin, slots[rows], turn, genes[rows], found)
             return found
 
         if self._cache:
-            self._cache.fill(genes, values, fresh)
+            self._cache.fill(genes, values, fresh, is_final=not self.calls.orders.is_watched)
         else:
-            self._objective.evaluate(self._step, slots, turn, genes, values)
-        self.evaluated = self._count if self._objective.evaluated else self.evaluated
+            self._objective.evaluate(self._origin, slots, turn, genes, values)
 
-    def fill(self, step: int, inputs: Population, outputs: Population) -> None:
-        self._step, self._count, self.evaluated = step, len(inputs), 0
+    def fill(self, origin: Origin, inputs: Population, outputs: Population) -> None:
+        self._origin = origin
         given, made = inputs.columns, outputs.columns
         made["learned"][:], made["trace"][:], made["spent"][:] = inputs.genes, given["replay"], given["replayed"]
         made["finished"][:], outputs.values[:] = 0, np.nan

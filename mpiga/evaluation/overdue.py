@@ -1,10 +1,8 @@
 """How long evaluations take, and reporting one that takes far longer than usual."""
 
-import contextlib
 import time
 from collections.abc import Callable
 
-from mpiga.background import repeating
 from mpiga.errors import local_notices
 from mpiga.jit import compiling_seconds
 
@@ -18,23 +16,29 @@ class Stopwatch:
     def __init__(self) -> None:
         self.since: float | None = None  # on `time.perf_counter`; None between evaluations
         self.longest = 0.0  # of the recent calls
-        self.seconds, self._calls = 0.0, 0  # of those that have succeeded
+        self.seconds = 0.0  # in the calls that have returned
+        self.seconds_lost = 0.0  # in the others
+        self._calls = 0
         self._reported: float | None = None
-        self._reports, self._compiling = 0, compiling_seconds()
+        self._reports = 0
+        self._compiling = compiling_seconds()
 
-    def note(self, seconds: float, calls: int = 1) -> None:
+    def note(self, seconds: float, calls: int) -> float:
+        """Returns the seconds without those in which a compiled objective was loaded."""
         self.longest = max(seconds / calls, 0.95 * self.longest)
-        if seconds > _LOADING_SECONDS:  # a compiled objective may have been loaded in it
-            before, self._compiling = self._compiling, compiling_seconds()
+        if seconds > _LOADING_SECONDS:
+            before = self._compiling
+            self._compiling = compiling_seconds()
             seconds = max(seconds - (self._compiling - before), 0.0)
-        self.seconds, self._calls = self.seconds + seconds, self._calls + calls
+        self.seconds += seconds
+        self._calls += calls
+        return seconds
 
-    def watched(
-        self, rank: int, limit: float | None, where: Callable[[], object]
-    ) -> contextlib.AbstractContextManager[None]:
-        return repeating(lambda: self._look(rank, limit, where), min(1.0, (limit or 4) / 4))
+    def begin(self) -> None:
+        """Whatever has been compiled until now was not the objective."""
+        self._compiling = compiling_seconds()
 
-    def _look(self, rank: int, limit: float | None, where: Callable[[], object]) -> None:
+    def report_if_overdue(self, rank: int, limit: float | None, where: Callable[[], object]) -> None:
         since, usual = self.since, self.seconds / max(self._calls, 1)
         reports = self._reports if since == self._reported else 0
         patience = limit or (max(_TIMES_USUAL * usual, _LEAST_SECONDS) if self._calls else _FIRST_SECONDS)

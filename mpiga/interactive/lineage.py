@@ -15,7 +15,7 @@ from mpiga.result import FACTS
 from mpiga.run.plan import Plan
 from mpiga.spaces import Space
 from mpiga.storage import Stream
-from mpiga.storage.folder import Folder
+from mpiga.storage.folder import Folder, holds_run
 from mpiga.storage.writer import write
 from mpiga.streams import SAMPLING, keys_for
 
@@ -50,6 +50,9 @@ class Lineage:
                     int(state["current"]),
                 )
             return
+        if holds_run(self.folder.path):
+            raise InputError(f"cannot resume {self.folder.shown}: it is no interactive run")
+        self.folder.clear()
         first = self.space.sample(keys_for(self.seed, SAMPLING, 0, np.arange(self._plan.algorithms[0].population)))
         first[: len(x0)] = x0
         self.rounds, self._origins, self.current = [first], [-1], 0

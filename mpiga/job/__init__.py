@@ -92,4 +92,4 @@ def _task(tables: dict[str, Any], folder: Path) -> Task:
     plan = Plan.of(**tables | {"objective": loaded.function, "goal": loaded.goal, "space": space} | problem.aim())
     loaded.check(plan.space)
     batch, args = getattr(instance, "batch", problem.batch), () if problem.reader else problem.args
-    return Task(plan, loaded.function, batch, args, x0, problem.source(), loaded.fingerprints)
+    return Task(plan, loaded.function, batch, args, x0, problem.source(), loaded.fingerprints, folder)

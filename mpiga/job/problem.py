@@ -10,7 +10,7 @@ from mpiga.command import Command
 from mpiga.errors import InputError, unknown
 from mpiga.evaluation.calls import BatchMode
 from mpiga.evaluation.handling import Handling
-from mpiga.fingerprints import file_fingerprint
+from mpiga.fingerprints import path_fingerprint
 from mpiga.functions import offer_methods
 from mpiga.problems import TSP, Builtin, read_cities, read_tsplib
 from mpiga.ranking import Goal
@@ -64,7 +64,7 @@ class Instance(Settings):
             return None
         if not own.reader:
             return (read_cities if own.file.lower().endswith(".csv") else read_tsplib)(folder / own.file)
-        file_fingerprint(path := folder / own.file)  # refuses one that cannot be read
+        path_fingerprint(path := folder / own.file)  # refuses one that cannot be read
         try:
             instance = own.reader.call(path, *own.args)
         except Exception as error:
@@ -114,11 +114,11 @@ class Problem(Instance, Aim, Handling):
         return described
 
     def load(self, folder: Path, instance: Any) -> Loaded:
-        fingerprints = {name: file_fingerprint(folder / name) for name in self.depends}
+        fingerprints = {name: path_fingerprint(folder / name) for name in self.depends}
         if (named := self.objective or self.reader) and named.file:
-            fingerprints["the objective's file"] = file_fingerprint(named.file)
-        if self.reader:
-            fingerprints["the instance's file"] = file_fingerprint(folder / str(self.file))
+            fingerprints["the objective's file"] = path_fingerprint(named.file)
+        if self.file:
+            fingerprints["the instance's file"] = path_fingerprint(folder / str(self.file))
         function = self.objective.call if self.objective else self.command or self.builtin or instance
         if isinstance(function, Builtin):
             return Loaded(function, fingerprints, function.goal, function.space)

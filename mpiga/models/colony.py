@@ -88,9 +88,13 @@ class Colony:
 
     def holds(self, slots: Array) -> Array:
         """Which of these slots of the coming step are this rank's."""
-        (lines, places), tiling = np.divmod(slots, self.line_slots), self.tile.tiling
-        cells = lines * tiling.shape[1] + np.minimum(places, tiling.shape[1] - 1)
-        return np.asarray(tiling.owner(cells) == self.owners.rank)
+        return np.asarray(self.owner_of(slots, is_refill=self.is_refilling) == self.owners.rank)
+
+    def owner_of(self, slots: Array, *, is_refill: bool) -> Array:
+        tiling = self.tile.tiling
+        height, width = tiling.shape
+        lines, places = np.divmod(slots, width if is_refill else self.share.slots)
+        return tiling.owner(np.minimum(lines, height - 1) * width + np.minimum(places, width - 1))
 
     def prepare(self, step: int) -> None:
         """Called on all owners before a step."""

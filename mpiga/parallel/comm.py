@@ -27,6 +27,7 @@ class Tag(IntEnum):
     FETCH = 11
     ROLL_CALL = 12
     LAST_CALL = 13
+    SCATTER = 14
 
 
 class Transfer(NamedTuple):
@@ -150,6 +151,14 @@ class Comm:
     def agree[T](self, value: T, merge: Callable[[T, T], T]) -> T:
         """All ranks' values merged, on every rank."""
         return self.broadcast(self.reduce(value, merge))
+
+    def scatter[T](self, value_for: Callable[[int], T]) -> T:
+        """Rank 0 calls `value_for` for each rank in turn, and each gets its own value."""
+        if self.rank:
+            return self._receive_object(0, Tag.SCATTER)  # type: ignore[no-any-return]
+        for rank in range(1, self.size):
+            self._send_object(value_for(rank), [rank], Tag.SCATTER)
+        return value_for(0)
 
     def parent(self) -> int:
         return self.rank & (self.rank - 1)

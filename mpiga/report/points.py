@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def parameters(points: Table, values: Array, best: dict[str, Any], space: Space,
     return Exhibit("parameters", "Parameters against fitness", caption, figure)
 
 
-def front(result: Result, last: Array, goals: list[str]) -> Exhibit:
+def front(result: Result, last: Array, goals: Sequence[str]) -> Exhibit:
     count, values = min(len(result.objectives), 5), finite(result.fun)
     labels = [f"{plain(name)} ({goal}d)" for name, goal in zip(result.objectives, goals, strict=True)]
     figure, grid = new_figure(4.4 if count == 2 else 6, count - 1, count - 1, sharex="col", sharey="row", squeeze=False)

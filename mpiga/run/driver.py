@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,25 +14,26 @@ from mpiga.jit import clock
 from mpiga.models import Islands
 from mpiga.parallel import waiting
 from mpiga.result import Result
-from mpiga.run import memory, report
+from mpiga.run import memory, record_tables, report
+from mpiga.run.checking import Review
 from mpiga.run.checkpoints import Checkpoints, Status
 from mpiga.run.chronicle import Chronicle
 from mpiga.run.evolution import THINS_FRONT_EVERY
 from mpiga.run.finalists import judge_finalists
 from mpiga.run.plan import Plan
-from mpiga.run.record import News, Record
+from mpiga.run.progress import News, Progress
 from mpiga.run.referee import Referee
+from mpiga.run.resuming import resumption_of
 from mpiga.run.snapshots import Camera
 from mpiga.run.state import collected, restore
 from mpiga.run.stepper import Stepper
-
-if TYPE_CHECKING:
-    from mpiga.storage.format import Stored
+from mpiga.run.stored_run import StoredRun
+from mpiga.run.trust import Refusal
 
 Callback = Callable[[Result], Any]
 
 _BY_USER = "stopped by "
-_FRUITLESS = 256  # evaluations, after which a run that has had only failures ends
+_MOST_CHEAP_FAILURES = 256  # A run ends after so many if nothing has succeeded.
 
 
 class Glimpse(NamedTuple):
@@ -50,65 +51,78 @@ class Verdict(NamedTuple):
 
     status: Status = "running"
     message: str = ""
+    has_folder: bool = False
     save: bool = False
     steps: int = 0  # to take before the next meeting
-    folder: Path | None = None
     budget: int | None = None  # if the one step may cost more than is left
-    log_room: int = 0  # for each owner
-    together: bool = False  # the one step may take too long to wait for, if the run must stop
+    together: bool = False  # The owners complete the one step together or not at all.
 
 
 class Driver:
-    """Only rank 0 keeps the record, reads the stop rule, calls back and writes."""
+    """Only rank 0 keeps the progress, reads the stop rule, calls back and saves."""
 
     def __init__(
         self,
         plan: Plan,
         stepper: Stepper,
+        review: Review,
         checkpoints: Checkpoints,
         callback: Callback | None,
         watcher: Callable[[Glimpse], None] | None,
-        *,
-        wants_population: bool,
     ) -> None:
-        self._plan, self._stepper, self._checkpoints, self._watcher = plan, stepper, checkpoints, watcher
-        self._evolution, self._colony = stepper.evolution, stepper.evolution.colony
-        self._owners, self._has_front = self._colony.owners, self._evolution.ranking.objectives > 1
+        self._plan, self._stepper, self._review, self._checkpoints = plan, stepper, review, checkpoints
+        self._evolution, self._colony, self._interrupts = (
+            stepper.evolution,
+            stepper.evolution.colony,
+            stepper.interrupts,
+        )
+        self._owners = self._colony.owners
+        self._run_folder = checkpoints.run_folder
+        self._policy = stepper.dispatcher.pool.policy
+        self._recorder = stepper.dispatcher.evaluator.calls.notes.recorder
+        self._has_front = self._evolution.ranking.objectives > 1
+        self._watcher = watcher
         hooks = {"the callback": callback, "the stop rule": plan.stop.rule and plan.stop.rule.call}
         self._hooks = {name: hook for name, hook in hooks.items() if hook}
         self._calls_back = self._owners.broadcast(bool(self._hooks))
-        is_loose = isinstance(plan.model, Islands) and plan.model.asynchronous  # a meeting would make them wait
+        is_loose = isinstance(plan.model, Islands) and plan.model.asynchronous  # A meeting would make them wait.
         shortest_span = 2 * getattr(plan.model, "interval", 1) * self._evolution.steps_per_generation if is_loose else 1
-        self._finalists: Table = {}
-        self._folder = self._owners.broadcast(checkpoints.folder.path if checkpoints.folder else ())
         self._referee = Referee(plan.stop, self._evolution, plan.model.settles_every, shortest_span)
         self._is_large = memory.is_large(plan.space, self._colony.tile.tiling)
-        self._gathers, self._interrupts = wants_population and not self._is_large, stepper.interrupts
-        self._record, self._start, self._is_out_of_budget = Record(), clock(), False
-        self._chronicle, self._settings = Chronicle(plan, stepper), plan.describe()
+        self._gathers = False
+        self._progress = Progress()
+        self._finalists: Table = {}
+        self._start = clock()
+        self._is_out_of_budget = False
+        self._chronicle = Chronicle(plan, stepper)
+        self._settings = plan.describe()
         self._called_back_at = 0  # the count of steps at that time
 
-    def resume(self, stored: Stored | None) -> None:
+    def resume(self, run: StoredRun | None) -> None:
         """On all owners together. Only rank 0 has a stored run, if there is one."""
-        if not (earlier := self._owners.broadcast((stored.tree["state"], stored.facts) if stored else ())):
+        resumption = self._owners.broadcast(resumption_of(run))
+        self._stepper.resume(resumption.state["stepper"] if resumption else {})
+        if not resumption:
             return
-        state, facts = earlier
-        self._record, self._finalists = Record.from_state(state["record"]), dict(state["finalists"])
-        restore(self._stepper, state, self._record, stored, keeps_pending=self._checkpoints.keeps_pending)
+        state, facts, keeps_pending = resumption
+        self._progress = Progress.from_state(state["progress"])
+        self._finalists = dict(state["finalists"])
+        restore(self._stepper, state, self._progress, run.checkpoint if run else None, keeps_pending=keeps_pending)
         self._start = clock() - facts["seconds"]
         # A function that ended the run is asked again, or a finished run would go on.
         self._called_back_at = self._evolution.step - facts["message"].startswith(_BY_USER)
-        if stored:
-            self._chronicle.resume(stored.tree, facts["nfev"])
+        self._checkpoints.saved_evaluations = facts["nfev"]
+        if run:
+            self._chronicle.resume(run)
 
-    def run(self) -> tuple[Status, Result]:
+    def run(self, *, wants_population: bool) -> tuple[Status, Result]:
+        self._gathers = wants_population and not self._is_large
         self._checkpoints.begin(self._evolution.step, self._seconds)
         self._chronicle.timesheet.begin()
-        self._evolution.camera = Camera(self._colony.share) if self._folder else None
         try:
             while (verdict := self._meet()).status == "running":
-                if verdict.folder and not self._folder:
-                    self._folder, self._evolution.camera = verdict.folder, Camera(self._colony.share)
+                if verdict.has_folder and not self._evolution.camera:
+                    self._evolution.camera = Camera(self._colony.share)
                 if verdict.save:
                     self._save("running", *self._report(""))
                 self._interrupts.is_stepping = True
@@ -116,25 +130,33 @@ class Driver:
             if self._plan.is_asynchronous:
                 self._stepper.drain()
                 self._share_news()
-            self._stepper.note_journal()
+            if verdict.status == "finished":
+                self._review.finish()
+            self._stepper.note_pending()
             if self._plan.noisy and self._plan.finalists and verdict.status == "finished":
                 self._judge_finalists()
+                self._review.finish()
+        except Refusal:
+            self._interrupts.is_stepping = False
+            self._colony.flush()
+            raise
         except BaseException as error:
             self._interrupts.is_stepping = False
-            if not self._stepper.all_have_dropped:  # they are at different steps; the journal has what was costly
+            if not self._stepper.all_have_dropped:  # They are at different steps, and the record has what was costly.
                 raise
             return self._salvage(error)
-        return self._end(verdict)
+        return self._end(verdict.status, verdict.message)
 
     def _judge_finalists(self) -> None:
-        record, pending = self._report("")[1], self._stepper.journal.table()
-        if self._owners.broadcast(record.has_answer and self._finalists.get("after") != record.evaluations):
+        progress = self._report("")[1]
+        pending = self._stepper.pending.table()
+        if self._owners.broadcast(progress.has_answer and self._finalists.get("after") != progress.evaluations):
             try:
                 with self._interrupts:
-                    self._finalists = judge_finalists(self._plan, self._colony, self._stepper.dispatcher, record)
-            finally:  # an error would have added the finalists to it
-                self._stepper.journal.clear()
-                self._stepper.journal.add(pending.columns.pop("slots"), pending)
+                    self._finalists = judge_finalists(self._plan, self._colony, self._stepper.dispatcher, progress)
+            finally:  # An error would have added the finalists to it.
+                self._stepper.pending.clear()
+                self._stepper.pending.add(pending.columns.pop("slots"), pending)
 
     @property
     def _seconds(self) -> float:
@@ -146,153 +168,171 @@ class Driver:
         return self._owners.size == 1 and not self._has_front
 
     def _take_steps(self, verdict: Verdict) -> None:
-        self._evolution.log_room = verdict.log_room
         if verdict.budget is not None:
             self._is_out_of_budget = not self._stepper.step_within(verdict.budget)
             return
-        evolution, referee = self._evolution, self._referee
         step = self._stepper.step_together if verdict.together else self._stepper.step
-        watches = self._sees_all and referee.watches_best
+        watches = self._sees_all and self._referee.watches_best
         for _ in range(verdict.steps):
             step()
-            if watches and referee.settled(evolution.best):
+            if watches and self._referee.settled(self._evolution.best):
                 return
 
     def _meet(self) -> Verdict:
-        (interrupted, in_doubt), called_off = self._share_news(), self._call_back() if self._calls_back else ""
-        verdict = self._decide(interrupted, in_doubt, called_off) if self._owners.is_root else None
-        verdict, self._interrupts.is_stepping = self._owners.broadcast(verdict), False
+        interrupted, is_replaying = self._share_news()
+        self._review.update()
+        called_off = self._call_back() if self._calls_back else ""
+        verdict = self._owners.broadcast(
+            self._decide(interrupted, is_replaying, called_off) if self._owners.is_root else None
+        )
+        self._interrupts.is_stepping = False
         return verdict
 
     def _share_news(self) -> tuple[bool, bool]:
-        """Bring the record up to date. Returns whether any owner has been interrupted, or doubts its failures."""
-        mine = self._evolution.take_news(), self._interrupts.pending, self._stepper.dispatcher.watch.is_in_doubt
-        news, interrupted, in_doubt = self._owners.reduce(
-            mine, lambda a, b: (a[0].merge(b[0]), a[1] or b[1], a[2] or b[2])
-        )
+        """Brings the progress up to date. Returns whether any owner has been interrupted, or is replaying."""
+        news = self._evolution.take_news()
+        news.unwritten = self._recorder.take_unwritten()
+        mine = news, self._interrupts.pending, self._stepper.is_replaying
+        news, *flags = self._owners.reduce(mine, lambda a, b: (a[0].merge(b[0]), a[1] or b[1], a[2] or b[2]))
         if self._owners.is_root:
-            self._record = self._record.including(news)
-            self._chronicle.add(news)
-        return interrupted, in_doubt
+            self._progress = self._progress.including(news)
+            self._chronicle.album.add(news.snapshots)
+            if news.unwritten:
+                self._recorder.adopt(news.unwritten)
+        return flags[0], flags[1]
 
     def _call_back(self) -> str:
         """Returns why the user's functions end the run, if they do."""
         if self._evolution.step <= self._called_back_at or not self._referee.is_settling or self._colony.is_founding:
             return ""
-        self._called_back_at, (result, _) = self._evolution.step, self._report("")
+        self._called_back_at = self._evolution.step
+        result, _ = self._report("")
         if not self._is_large:
             result._load = report.from_memory(self._colony)
         answers = {name: hook(result) for name, hook in self._hooks.items() if self._owners.is_root}
         # Only True counts: a callback may end in a call that happens to return a number.
         return next((_BY_USER + name for name, answer in answers.items() if answer is True or answer is np.True_), "")
 
-    def _decide(self, interrupted: bool, in_doubt: bool, called_off: str) -> Verdict:
-        referee, record, checkpoints, evolution = self._referee, self._record, self._checkpoints, self._evolution
-        seconds, curfew = self._seconds, self._interrupts.curfew
-        checkpoints.adopt_late_folder()
-        due = not in_doubt and checkpoints.is_due(
-            evolution.step, evolution.generation if evolution.is_between_generations else None, seconds
-        )
-        has_folder, allowance = checkpoints.folder is not None, referee.allowance(record.evaluations)
+    def _decide(self, interrupted: bool, is_replaying: bool, called_off: str) -> Verdict:
+        referee, progress, checkpoints, evolution = self._referee, self._progress, self._checkpoints, self._evolution
+        seconds, deadline = self._seconds, self._interrupts.deadline
+        self._run_folder.keep_if_due()
+        self._recorder.folder = self._run_folder.path
+        generation = evolution.generation if evolution.is_between_generations else None
+        is_save_due = checkpoints.is_due(evolution.step, generation, seconds) and not self._review.is_in_doubt
+        allowance = referee.allowance(progress.evaluations)
         if self._watcher:
-            share = referee.progress(record.evaluations, seconds)
-            self._watcher(Glimpse(evolution.generation, record.evaluations, str(record), share, checkpoints.output))
+            share = referee.progress(progress.evaluations, seconds)
+            self._watcher(
+                Glimpse(evolution.generation, progress.evaluations, str(progress), share, self._run_folder.shown)
+            )
 
-        if not (self._colony.is_founding or record.has_answer or record.evaluations < _FRUITLESS):
+        has_only_failures = not (self._colony.is_founding or progress.has_answer)
+        if has_only_failures and progress.failures >= _MOST_CHEAP_FAILURES and not self._policy.is_patient:
             return Verdict("failed")
-        if reason := referee.reason(record.best, seconds) or called_off:
-            return Verdict("finished", reason, has_folder)
+        if reason := referee.reason(progress.best, seconds) or called_off:
+            return Verdict("finished", reason)
         if allowance <= 0 or self._is_out_of_budget:
-            return Verdict("finished", "used the budget of evaluations", has_folder)
-        if interrupted or curfew.seconds_left < checkpoints.saving_seconds:
-            return Verdict("stopped", curfew.reason, has_folder)
+            return Verdict("finished", "used the budget of evaluations")
+        if interrupted or deadline.seconds_left < checkpoints.saving_seconds:
+            return Verdict("stopped", deadline.reason)
         every_settling = self._calls_back or (referee.watches_best and not self._sees_all)
         periods = checkpoints.period_in_generations, THINS_FRONT_EVERY * self._has_front
-        span, affordable = (
-            referee.span(seconds, curfew.seconds_left, *periods, every_settling=every_settling),
-            allowance / self._colony.most_evaluations,
-        )
+        span = referee.span(seconds, deadline.seconds_left, *periods, every_settling=every_settling)
+        # Until a step has succeeded with calls of its own, its time says nothing about the next one's.
+        is_unproven = is_replaying or self._review.is_open or not (progress.has_answer and self._policy.controls)
+        affordable = allowance / self._colony.most_evaluations
         return Verdict(
-            folder=checkpoints.folder.path if checkpoints.folder else None,
-            save=due,
-            steps=int(min(span if record.has_answer else 1, affordable)),
+            has_folder=self._run_folder.takes_checkpoints,
+            save=is_save_due,
+            steps=int(min(1 if is_unproven else span, affordable)),
             budget=int(allowance) if affordable < 1 else None,
-            log_room=self._chronicle.logbook.room(seconds) // self._owners.size * checkpoints.may_save,
-            together=span == 1 and referee.are_steps_slow and self._owners.size > 1,
+            together=self._owners.size > 1 and (is_unproven or (span == 1 and referee.are_steps_slow)),
         )
 
-    def _report(self, message: str) -> tuple[Result, Record]:
+    def _report(self, reason: str) -> tuple[Result, Progress]:
         """On all owners together, after a meeting. Only rank 0's are whole."""
-        news = self._owners.reduce(self._evolution.postscript(), News.merge)
-        record, self._chronicle.unsettled = self._record.including(news), news.log
-        result = report.report(self._plan, self._settings, record, self._evolution.generation, message, self._seconds)
-        result.output = self._checkpoints.output
-        if self._finalists and self._finalists["after"] == record.evaluations:
-            report.apply_verdict(self._plan, result, self._finalists)
-        return result, record
+        space, ranking = self._plan.space, self._plan.ranking
+        progress = self._progress.including(self._owners.reduce(self._evolution.postscript(), News.merge))
+        result = report.report(space, ranking, self._settings, progress, self._evolution.generation, self._seconds)
+        finalists = self._finalists if self._finalists.get("after") == progress.evaluations else {}
+        if finalists:
+            report.apply_finalists(space, ranking, result, finalists)
+        result.message = report.message_for(reason, result, finalists)
+        result.output = self._run_folder.shown
+        return result, progress
 
-    def _save(self, status: Status, result: Result, reported: Record) -> None:
+    def _save(self, status: Status, result: Result, reported: Progress) -> None:
         """On all owners together."""
-        times, began = self._chronicle.timesheet.table(), (clock(), waiting.waited())
+        times = self._chronicle.timesheet.table()
+        began = clock(), waiting.waited()
+        self._recorder.flush()
         with collected(self._stepper) as owned:
             if self._owners.is_root and reported.has_answer:
-                state = {**owned, "finalists": self._finalists, "record": self._record.state()}
+                state = {**owned, "finalists": self._finalists, "progress": self._progress.state()}
                 state |= {"reported": reported.state()} if state["pending"].size else {}
-                progress = self._referee.progress(reported.evaluations, result.seconds) or 0.0
-                extras = functools.partial(self._chronicle.save, times=times, evaluations=reported.evaluations)
-                self._checkpoints.save(status, progress, result, state, extras)
-        self._owners.broadcast(())  # none may end the job before the file is in place
+                share = self._referee.progress(reported.evaluations, result.seconds) or 0.0
+                groups = {"state": state, **self._chronicle.groups(times, reported.evaluations)}
+                self._checkpoints.save(status, share, result, groups)
+        self._owners.broadcast(())  # None may end the job before the file is in place.
         self._chronicle.timesheet.excuse(*began)
 
-    def _end(self, verdict: Verdict) -> tuple[Status, Result]:
-        (result, record), share, folder = self._report(verdict.message), self._colony.share, self._checkpoints.folder
+    def _end(self, status: Status, reason: str, *, may_save: bool = True) -> tuple[Status, Result]:
+        if status != "finished" and self._policy.is_costly:
+            self._run_folder.keep()
+            self._recorder.folder = self._run_folder.path
+        saves = self._owners.broadcast(may_save and self._run_folder.takes_checkpoints and not self._review.is_in_doubt)
+        result, progress = self._report(reason)
+        share, path = self._colony.share, self._run_folder.path
         self._colony.flush()
-        share.offspring = share.offspring.blank(0)  # room for the gathered copy
-        if self._colony.is_founding or self._gathers or not verdict.save:
+        share.offspring = share.offspring.blank(0)  # This makes room for the gathered copy.
+        if self._colony.is_founding or self._gathers or not saves:
             result._load = report.from_memory(self._colony)
-        elif folder:
-            result._load = report.from_folder(self._plan.space, folder.path, self._evolution.step)
-        if folder:
-            result._load_evaluations = functools.partial(report.logged_points, self._plan.space, folder.path)
+        elif path:
+            result._load = report.from_folder(self._plan.space, path, self._evolution.step)
+        if path and result.output:
+            result._load_table = functools.partial(record_tables.table_of, path)
         try:
-            if verdict.save:
-                self._save(verdict.status, result, record)
+            if saves:
+                self._save(status, result, progress)
         except RunError as error:
             error.result = result
             raise
-        if not record.has_answer and verdict.status != "stopped" and record.failures:
-            cause = self._stepper.dispatcher.watch.first_cause
-            outcome = "failed" if cause else "or a constraint " * bool(self._plan.constraints) + "returned NaN or None"
-            result.message = f"the objective {outcome} for all {result.failures} points that it was given"
-            result.message += f". The first: {cause}" * bool(cause)
-            self._checkpoints.spend_journal()
+        if status == "stopped" or progress.has_answer:
+            return status, result
+        if not self._policy.controls:
+            self._run_folder.note_fruitless()
+        if progress.failures and not (status == "failed" and reason):
+            result.message = self._policy.explain_only_failures(result.failures, bool(self._plan.constraints))
             return "failed", result
-        return verdict.status, result
+        return status, result
 
     def _salvage(self, error: BaseException) -> tuple[Status, Result]:
         """When all owners are in the same step: save what is done, and hand it over with the error."""
         self._share_news()
-        try:
-            self._stepper.note_journal()
-        except Exception:  # breeding is what fails, so the step's values cannot be matched with their points
-            self._stepper.journal.clear()
-            self._evolution.ask()
-        self._checkpoints.adopt_late_folder()
-        has_folder = self._checkpoints.folder is not None
+        if isinstance(error, Halted):
+            self._colony.drop_step()
         if isinstance(error, KeyboardInterrupt):
-            is_orderly = isinstance(error, Halted)
-            if is_orderly:
-                self._colony.drop_step()
-            outcome = self._end(self._owners.broadcast(Verdict("stopped", self._interrupts.curfew.reason, has_folder)))
-            if is_orderly or self._interrupts.alone:
-                return outcome
-            time.sleep(0 if self._owners.is_root else 10)  # rank 0 has the result to tell
-            raise Stopped(outcome[1]) from None  # others may still be evaluating, so the job must be ended
-        message, is_fault = f"{type(error).__name__}: {error}", exit_status(error) == 75
-        has_news = self._report(message)[0].nfev > self._checkpoints.saved_evaluations
-        has_news &= not self._stepper.dispatcher.watch.is_in_doubt and exit_status(error) != 2
+            self._review.update()  # The checks may be what has ended the step.
         try:
-            _, result = self._end(Verdict("stopped" if is_fault else "failed", message, has_folder and has_news))
+            self._stepper.note_pending()
+        except Exception:  # Breeding is what fails, so the step's values cannot be matched with their points.
+            self._stepper.pending.clear()
+            self._evolution.ask()
+        if isinstance(error, KeyboardInterrupt):
+            if why := self._owners.agree(self._policy.why_fruitless, max):
+                return self._end("failed", why)
+            outcome = self._end("stopped", self._owners.broadcast(self._interrupts.deadline.reason))
+            if isinstance(error, Halted) or self._interrupts.alone:
+                return outcome
+            time.sleep(0 if self._owners.is_root else 10)  # Rank 0 has the result to tell.
+            raise Stopped(outcome[1]) from None  # Others may still be evaluating, so the job must be ended.
+        message = f"{type(error).__name__}: {error}"
+        has_news = self._report(message)[0].nfev > self._checkpoints.saved_evaluations
+        is_unchecked = self._review.is_open and self._stepper.dispatcher.checks.has_begun
+        may_save = has_news and exit_status(error) != 2 and not is_unchecked
+        try:
+            _, result = self._end("stopped" if exit_status(error) == 75 else "failed", message, may_save=may_save)
         except RunError as unsaved:
             result = unsaved.result
             if str(unsaved) != str(error):

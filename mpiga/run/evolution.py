@@ -1,23 +1,23 @@
-"""A rank's colony, with the count of its steps and the news that it has for the record."""
+"""A rank's colony, with the count of its steps and the news that it has for rank 0."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
 from mpiga.arrays import Array
 from mpiga.jit import kernel
 from mpiga.models import Colony
-from mpiga.population import Batch, Population, evaluated_genes
+from mpiga.population import Batch, evaluated_genes
 from mpiga.ranking import FAILED
 from mpiga.run import snapshots
 from mpiga.run.census import CensusTaker
 from mpiga.run.numbering import Numbering
-from mpiga.run.record import Best, Finds, News, Record, better, stride
+from mpiga.run.progress import Best, Finds, News, Progress, better, stride
 from mpiga.run.snapshots import Camera
 from mpiga.run.tally import tally
 from mpiga.schemata import Schema
+from mpiga.storage.rows import Origin
 
 THINS_FRONT_EVERY = 10  # generations; the owners must meet then
 _TURNS = 2**17  # more evaluations than a slot can take
@@ -31,7 +31,7 @@ class Evolution:
         self.best = Best()  # that this rank knows of, from the complete steps
         self._news = News()  # of the complete steps since the last meeting
         self._current = News()  # of the step under way
-        self.log_room, self.camera = 0, cast(Camera | None, None)
+        self.camera: Camera | None = None
         self._census_taker = CensusTaker(tracked, colony.share) if tracked else None
         self._begin()
 
@@ -44,15 +44,19 @@ class Evolution:
     def is_between_generations(self) -> bool:
         return (self.step - 1) % self.steps_per_generation == 0 and not self.colony.is_founding
 
-    def resume(self, steps: int, record: Record) -> None:
-        self.step, self.evaluations, self.best = steps, int(record.evaluations), record.best
+    @property
+    def origin(self) -> Origin:
+        """Of the step under way."""
+        return Origin(self.step, self.evaluations, (self.step - 1) // self.steps_per_generation + 1, self._is_regular)
+
+    def resume(self, steps: int, progress: Progress) -> None:
+        self.step, self.evaluations, self.best = steps, int(progress.evaluations), progress.best
         self.colony.prepare(self.step)
         self._begin()
 
     def ask(self) -> Iterator[Batch]:
         """Begins the step afresh."""
         if self._current.evaluations:
-            self.log_room += sum(map(len, self._current.log))
             self._begin()
         return self.colony.ask(self.step)
 
@@ -74,8 +78,6 @@ class Evolution:
         found, failures = _scan(merit, self.best.cost if ranking.objectives == 1 else -np.inf, rows)
         news.evaluations += len(merit)
         news.failures += failures
-        if self.log_room > 0:
-            self._log(batch)
         if ranking.objectives > 1:
             news.front.add(candidates, ranking.costs(values, strict=True), self.step, slots)
         elif found:
@@ -86,17 +88,6 @@ class Evolution:
             genes = evaluated_genes(columns)[owners[-1]].copy()
             best = Best(merit[rows[-1]], numbers[-1], self.step, values[rows[-1]].copy(), genes)
             news.best = better(news.best, best)
-
-    def _log(self, batch: Batch) -> None:
-        some, columns = slice(self.log_room), batch.candidates.columns
-        slots, genes = batch.slots[some], evaluated_genes(columns)[some]
-        numbers = slots + (self.evaluations + 1) if self._is_regular else slots * _TURNS
-        generations = np.full(len(slots), (self.step - 1) // self.steps_per_generation + 1)
-        entries = Population(
-            evaluation=numbers, generation=generations, values=columns["values"][some].copy(), genes=genes.copy()
-        )
-        self._current.log.append(entries)
-        self.log_room -= len(slots)
 
     def tell(self, batch: Batch) -> None:
         self.note(batch)
@@ -131,14 +122,14 @@ class Evolution:
         return news
 
     def postscript(self) -> News:
-        """What a report adds to the record after a meeting: the last generation's row, and the unfinished step."""
+        """What a report adds to the progress after a meeting: the last generation's row, and the unfinished step."""
         news = News()
         if self.is_between_generations and not _is_kept(self.generation):
             self._take_stock(news, self.generation)
         return news.absorb(self._current if self._is_regular else self._numbered()[0])
 
     def _begin(self) -> None:
-        if self._current.finds or self._current.front or self._current.log:
+        if self._current.finds or self._current.front:
             self._current = News()
         self._current.evaluations = self._current.failures = 0
         self._is_regular = self.colony.is_regular
@@ -157,10 +148,7 @@ class Evolution:
             news = replace(
                 news, finds=finds, best=news.best._replace(evaluation=int(true(np.array(news.best.evaluation))))
             )
-        log = [
-            Population(**entries.columns | {"evaluation": true(entries.columns["evaluation"])}) for entries in news.log
-        ]
-        return replace(news, log=log) if log else news, numbering.total
+        return news, numbering.total
 
     def _take_stock(self, news: News, generation: int) -> None:
         share = self.colony.share

@@ -4,52 +4,63 @@ import numpy as np
 
 from mpiga import extremes
 from mpiga.arrays import Array, Table
-from mpiga.evaluation import Dispatcher
+from mpiga.evaluation.dispatch import Dispatcher
 from mpiga.evaluation.handling import Handling
 from mpiga.models import Colony
 from mpiga.pareto import spread_out, undominated
 from mpiga.population import Pools, Population
-from mpiga.run.record import Record
+from mpiga.run.progress import Progress
+from mpiga.storage.rows import FINAL_STEP, Origin, Purpose, taken
 
-FINAL_STEP = 2**60  # these evaluations are keyed apart from the search's, and never change it
-_FRONT_SHARE = 4  # a front has this many times the finalists
+_FRONT_SHARE = 4  # A front has this many times the finalists.
 
 
-def judge_finalists(handling: Handling, colony: Colony, dispatcher: Dispatcher, record: Record) -> Table:
-    """On all owners together. Returns the winners' genes, means and standard errors. Only rank 0 has the record."""
-    ranking, owners = colony.share.ranking, colony.owners
-    genes, evaluations = owners.broadcast((_finalists(handling.finalists, colony, record), record.evaluations))
-    calls = 0
+def judge_finalists(handling: Handling, colony: Colony, dispatcher: Dispatcher, progress: Progress) -> Table:
+    """On all owners together. Returns the winners' genes, means, standard errors and counts of failed draws.
 
-    def measure(genes: Array, stage: int) -> tuple[Array, Array]:
-        nonlocal calls
-        slots = np.array_split(np.arange(len(genes) * handling.final_repeats), owners.size)[owners.rank]
-        inputs, calls = (
-            Population(genes=genes[slots // handling.final_repeats], slot=slots),
-            calls + len(genes) * handling.final_repeats,
-        )
-        step = FINAL_STEP + 2 * int(evaluations) + stage
-        mine = dispatcher.outputs_of(step, inputs).values if len(slots) else np.empty((0, ranking.width))
-        values = np.ma.masked_invalid(owners.agree(mine, lambda a, b: np.concatenate([a, b])))
-        draws = values.reshape(len(genes), handling.final_repeats, -1)
-        return draws.mean(axis=1).filled(np.nan), (draws.std(axis=1, ddof=1) / np.sqrt(draws.count(axis=1))).filled(
-            np.nan
-        )
+    Only rank 0 has the progress.
+    """
+    ranking = colony.share.ranking
+    owners = colony.owners
+    repeats = handling.final_repeats
+    genes, evaluations = owners.broadcast((_finalists(handling.finalists, colony, progress), int(progress.evaluations)))
+    spent = 0
 
-    means, errors = measure(genes, 0)
+    def measure(genes: Array, stage: int) -> Table:
+        nonlocal spent
+        spent += len(genes) * repeats
+        slots = np.array_split(np.arange(len(genes) * repeats), owners.size)[owners.rank]
+        origin = Origin(FINAL_STEP + 2 * evaluations + stage, evaluations, purpose=Purpose.FINAL)
+        inputs = Population(genes=genes[slots // repeats], slot=slots)
+        mine = dispatcher.outputs_of(origin, inputs).values if len(slots) else np.empty((0, ranking.width))
+        draws = owners.agree(mine, lambda a, b: np.concatenate([a, b]))
+        return {"genes": genes} | _summary(draws.reshape(len(genes), repeats, -1))
+
+    finalists = measure(genes, 0)
     if ranking.objectives > 1:
-        rows = undominated(ranking.costs(means, strict=True))
-        genes, means, errors = genes[rows], means[rows], errors[rows]
-    elif len(genes) > 1:  # the best of several means is still lucky, so the winner's is measured once more
-        genes = genes[[ranking.cost(means, strict=True).argmin()]]
-        means, errors = measure(genes, 1)
-    return {"genes": genes, "values": means, "errors": errors, "after": np.array(evaluations), "spent": np.array(calls)}
+        finalists = taken(finalists, finalists["failures"] <= np.median(finalists["failures"]))
+        finalists = taken(finalists, undominated(ranking.costs(finalists["values"], strict=True)))
+    elif len(genes) > 1:  # The best of several means is still lucky, so the winner's is measured once more.
+        order = np.lexsort((ranking.cost(finalists["values"], strict=True), finalists["failures"]))
+        finalists = measure(genes[order[:1]], 1)
+    return finalists | {"after": np.array(evaluations), "spent": np.array(spent)}
 
 
-def _finalists(count: int, colony: Colony, record: Record) -> Array:
+def _summary(draws: Array) -> Table:
+    """Infinity is a value like any other. A failed draw has none, and is counted instead."""
+    is_value = ~np.isnan(draws).any(axis=2, keepdims=True)
+    counts = is_value.sum(axis=1)
+    with np.errstate(all="ignore"):
+        means = np.where(is_value, draws, 0.0).sum(axis=1) / counts
+        squares = np.where(is_value, (draws - means[:, None]) ** 2, 0.0).sum(axis=1)
+        errors = np.where(np.isinf(means), np.inf, np.sqrt(squares / (counts - 1)) / np.sqrt(counts))
+    return {"values": means, "errors": errors, "failures": draws.shape[1] - counts[:, 0]}
+
+
+def _finalists(count: int, colony: Colony, progress: Progress) -> Array:
     share, owners = colony.share, colony.owners
     if share.ranking.objectives > 1:
-        front = record.front
+        front = progress.front
         return front.genes[spread_out(front.columns["costs"], _FRONT_SHARE * count)] if front else share.space.blank(0)
     mine = Population(genes=share.space.blank(0), cost=np.empty(0), cell=np.empty(0, np.int64))
     if not colony.is_founding:
@@ -62,5 +73,5 @@ def _finalists(count: int, colony: Colony, record: Record) -> Array:
     if not owners.is_root:
         return mine.genes
     order = np.lexsort((everyone.columns["cell"], everyone.cost))[: 10 * count]
-    distinct = {genome.tobytes(): genome for genome in (record.best.genes, *everyone.genes[order])}
+    distinct = {genome.tobytes(): genome for genome in (progress.best.genes, *everyone.genes[order])}
     return np.array(list(distinct.values())[:count])

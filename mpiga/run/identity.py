@@ -3,22 +3,20 @@
 import re
 import reprlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from mpiga.errors import InputError
 from mpiga.evaluation import handling
 from mpiga.fingerprints import VOLATILE
 
 # A problem counts by its fingerprints, not by where its files lie.
-_FREE = ("stop", "checkpoint", "problem", "variables", "model.sharded", *handling.FREE)
+_FREE = ("stop", "checkpoint", "problem", "space.formats", "model.sharded", *handling.FREE)
 # The stored population would mean nothing after a change to these.
 _FIXED = re.compile(
     r"(space|goal|objectives|penalty|seed|track|layout|algorithm(\.\d+)?\.(kind|population|members|restarts)"
     r"|model\.(kind|count|shape|groups|per_objective|asynchronous))\b"
 )
 # And its values would be wrong after a change to these.
-_VALUES = re.compile(r"fingerprints\.(?!x0$)|variables|constraints|repair|setup|noisy|repeats")
+_VALUES = re.compile(r"fingerprints\.(?!x0$)|constraints|repair|setup|noisy|repeats")
 
 
 def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") -> dict[str, str]:
@@ -31,7 +29,7 @@ def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") ->
         if key == "layout":
             found[key] = "the new settings keep other state than the run has stored"
         elif prefix == "fingerprints.":
-            if before != VOLATILE:
+            if before not in (None, VOLATILE):  # With nothing to compare, the checks decide.
                 found[key] = f"{name} has changed"
         elif before == after and key in ("objectives", "space.parameters"):
             found[key] = f"the order of {key} has changed"
@@ -58,30 +56,12 @@ def _are_tables(first: list[Any], second: list[Any]) -> bool:
     return len(first) == len(second) and all(isinstance(item, dict) for item in first + second)
 
 
-def changed_variables(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str]:
-    """These may be harmless, such as the name of a scratch folder."""
-    before, now = old.get("variables", {}), new["variables"]
-    names = [name for name in now if before.get(name, VOLATILE) not in (VOLATILE, now[name])]
-    return {"variables": f"the objective reads {', '.join(names[:5])}, which has changed"} if names else {}
-
-
-def check_resume(
-    old: Mapping[str, Any], new: Mapping[str, Any], folder: Path, accept: bool, more: Mapping[str, str]
-) -> dict[str, str]:
-    """The changes that the user has accepted. Any other is refused."""
-    found = changes(old, new) | dict(more)
-    if fixed := [text for key, text in found.items() if _FIXED.match(key)]:
-        causes = fixed[:-1] if "layout" in found and fixed[1:] else fixed  # the layout follows from the rest
-        raise InputError(
-            f"cannot resume {folder}: {'; '.join(causes)}. Give the settings that it began with, and any --set "
-            "again; or start the changed job in another folder"
-        )
-    if found and not accept:
-        raise InputError(
-            f"cannot resume {folder}: {'; '.join(found.values())}. "
-            "Undo that, or pass --accept-change (accept_change=True) to go on with the stored population"
-        )
-    return found
+def fixed_among(found: Mapping[str, str]) -> list[str]:
+    """The changes that no answer allows."""
+    fixed = {key: text for key, text in found.items() if _FIXED.match(key)}
+    if len(fixed) > 1:  # The layout follows from the rest.
+        fixed.pop("layout", None)
+    return list(fixed.values())
 
 
 def outdate_values(accepted: Mapping[str, str]) -> bool:

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from mpiga.background import repeating
-from mpiga.curfew import Curfew
+from mpiga.deadline import Deadline
 from mpiga.parallel.relay import Relay
 from mpiga.parallel.supervisor import early_request
 from mpiga.parallel.world import World
 
 _LOOK_SECONDS = 0.2
-_PATIENCE_SECONDS = 3  # from a signal to the curfew
-_NOTICE_SECONDS = 1  # before the curfew, in which a meeting ends the run
+_PATIENCE_SECONDS = 3  # from a signal to the deadline
+_NOTICE_SECONDS = 1  # before the deadline, in which a meeting ends the run
 _LATE_SECONDS, _STUCK_SECONDS = 0.5, 10  # after it
 _USUAL: dict[int, Any] = {
     signal.SIGUSR1: signal.SIG_DFL,
@@ -25,29 +25,29 @@ _USUAL: dict[int, Any] = {
 
 
 class Interrupts:
-    """A run that must stop tries these in turn, around its curfew:
+    """A run that must stop tries these in turn, around its deadline:
 
     1. It saves at its next meeting.
     2. It starts no evaluation that would end too late, and saves the unfinished step.
     3. It interrupts what an owner is still waiting for, saves, and ends the job.
-    4. It ends the job unsaved: an owner is stuck in compiled code. The last checkpoint and the journal hold.
+    4. It ends the job unsaved: an owner is stuck in compiled code. The last checkpoint and the record hold.
 
     A signal to a process that runs alone goes straight to the third, but ends nothing.
     """
 
     def __init__(self, world: World) -> None:
-        self.alone, self.curfew, self._world = world.size == 1, Curfew(), world
+        self.alone, self.deadline, self._world = world.size == 1, Deadline(), world
         self.is_stepping = False  # as an owner, and so not saving
         self._allowed, self._taken = False, list[int]()
 
     @property
     def pending(self) -> bool:
-        return self.curfew.is_requested or self.curfew.seconds_left < _NOTICE_SECONDS
+        return self.deadline.is_requested or self.deadline.seconds_left < _NOTICE_SECONDS
 
     def set_deadline(self, seconds_left: float, saving_seconds: float) -> None:
         if seconds_left < math.inf:
             margin = min(max(seconds_left / 50, 6), 60) + 2 * saving_seconds
-            self.curfew.impose(seconds_left - margin, "the job's time limit is near")
+            self.deadline.impose(seconds_left - margin, "the job's time limit is near")
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -62,7 +62,7 @@ class Interrupts:
                     self._taken.append(number)
             if early_request.has_come:
                 self._request()
-            if not self.alone or self.curfew.at < math.inf:
+            if not self.alone or self.deadline.at < math.inf:
                 restore.enter_context(repeating(lambda: self._look(relay), _LOOK_SECONDS))
             yield
         if relay:
@@ -76,25 +76,25 @@ class Interrupts:
         self._allowed = False
 
     def _request(self) -> None:
-        self.curfew.is_requested = True
-        self.curfew.impose(-_LATE_SECONDS if self.alone else _PATIENCE_SECONDS, "interrupted")
+        self.deadline.is_requested = True
+        self.deadline.impose(-_LATE_SECONDS if self.alone else _PATIENCE_SECONDS, "interrupted")
 
     def _leave_request_for_next_run(self) -> None:
         """This run may have ended before it saw the request."""
-        early_request.has_come |= self.curfew.is_requested
+        early_request.has_come |= self.deadline.is_requested
 
     def _handle(self, *_: object) -> None:
         self._request()
-        if self._allowed and self.curfew.seconds_left <= -_LATE_SECONDS:
+        if self._allowed and self.deadline.seconds_left <= -_LATE_SECONDS:
             self._allowed = False
             raise KeyboardInterrupt
 
     def _look(self, relay: Relay | None) -> None:
         """In a thread, since the main one may be deep in an evaluation."""
-        if relay and relay.pass_on(self.curfew.is_requested):
+        if relay and relay.pass_on(self.deadline.is_requested):
             self._request()
-        late = -self.curfew.seconds_left
+        late = -self.deadline.seconds_left
         if late > _LATE_SECONDS and self._allowed and self._taken:
             signal.pthread_kill(threading.main_thread().ident or 0, self._taken[0])
         if late > _STUCK_SECONDS and self.is_stepping and not self.alone:
-            self._world.abort(KeyboardInterrupt(f"{self.curfew.reason}; the last checkpoint and the journal hold"))
+            self._world.abort(KeyboardInterrupt(f"{self.deadline.reason}; the last checkpoint and the record hold"))

@@ -1,34 +1,59 @@
 """A stored run as a result again. It runs none of the job's code."""
 
+import dataclasses
 import functools
 import json
 import os
-from collections.abc import Mapping
-from contextlib import closing
+import reprlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from mpiga.errors import InputError
 from mpiga.result import FACTS, Result
-from mpiga.run import report
-from mpiga.spaces import Parameters, Space
-from mpiga.storage import folder
+from mpiga.run import record_tables, report
+from mpiga.run.stored_run import StoredRun, objective_names, reading
+from mpiga.spaces import Parameters
 
-if TYPE_CHECKING:
-    from mpiga.storage.format import Stored
+_NOT_SETTINGS = ("problem", "fingerprints", "layout")
 
 
 def load(path: str | os.PathLike[str]) -> Result:
-    """The result in a run folder, as of its last checkpoint. It is safe while the run is live."""
-    with closing(folder.read(Path(path).expanduser())) as stored:
-        return result_of(stored)
+    """The result in a run folder, with every evaluation that has been recorded. It is safe while the run is live."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"load needs the path of a run folder (got {reprlib.repr(path)})")
+    with reading(Path(path).expanduser()) as run:
+        return result_of(run)
 
 
-def result_of(stored: Stored) -> Result:
-    job, best, path = stored.job, stored.tree["best"], stored.path.parent
-    space, names = Space.described(job["space"]), objective_names(job)
-    x, fun, stderr = best["x"], best["fun"], best.get("stderr")
+def result_of(run: StoredRun) -> Result:
+    settings = {name: value for name, value in run.job.items() if name not in _NOT_SETTINGS}
+    result = _saved_result(run, settings) if run.checkpoint and not run.is_outdated else None
+    is_interactive = "rounds" in run.state
+    if not (result and (run.is_finished or is_interactive)):
+        progress = run.progress_with(run.lacking_rows())
+        if not result or progress.evaluations > result.nfev:
+            facts = run.facts
+            message = facts["message"] if facts["status"] != "finished" else ""
+            result = report.report(run.space, run.ranking, settings, progress, facts["nit"], facts["seconds"])
+            result = dataclasses.replace(result, message=message)
+    path = run.path.absolute()
+    result.output = run.path
+    result._load_table = functools.partial(record_tables.table_of, path)
+    if run.has_population:
+        result._load = report.from_folder(run.space, path, run.state["steps"])
+    else:
+        result._load = report.no_population(run.space, run.layout.values)
+    return result
+
+
+def _saved_result(run: StoredRun, settings: dict[str, Any]) -> Result:
+    assert run.checkpoint
+    tree = run.checkpoint.tree
+    space = run.space
+    names = objective_names(run.job)
+    x, fun, stderr = map(tree["best"].get, ("x", "fun", "stderr"))
     if isinstance(space, Parameters):
         x = json.loads(x[0])
         x = x if len(names) == 1 else {name: np.array(column, _type_of(space, name)) for name, column in x.items()}
@@ -36,22 +61,13 @@ def result_of(stored: Stored) -> Result:
         x=x,
         fun=fun if np.ndim(fun) else float(fun),
         stderr=stderr if np.ndim(stderr) or stderr is None else float(stderr),
-        **{name: stored.facts[name] for name in FACTS},
-        history=stored.tree["history"],
-        improvements=stored.tree["improvements"],
-        census=stored.tree.get("census", {}),
-        settings={
-            name: job.get(name) for name in job if name not in ("problem", "fingerprints", "variables", "layout")
-        },
+        **{name: run.facts[name] for name in FACTS},
+        history=tree["history"],
+        improvements=tree["improvements"],
+        census=tree.get("census", {}),
+        settings=settings,
         objectives=names,
-        output=path,
-        _load=report.from_folder(space, path.absolute(), stored.tree["state"]["steps"]),
-        _load_evaluations=functools.partial(report.logged_points, space, path.absolute()),
     )
-
-
-def objective_names(job: Mapping[str, Any]) -> tuple[str, ...]:
-    return tuple(job["objectives"] or ["fun"])
 
 
 def _type_of(space: Parameters, name: str) -> Any:

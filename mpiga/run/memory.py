@@ -46,7 +46,7 @@ def needed(plan: Plan, tiling: Tiling, rank: int) -> float:
 
 
 def _needs(plan: Plan, tiling: Tiling, rank: int) -> dict[str, float]:
-    """The bytes for each use. An owner needs its share, room for the offspring, and their entries in the journal."""
+    """The bytes for each use. An owner needs its share, room for the offspring, and their pending values."""
     space, algorithms = plan.space, plan.algorithms
     rows = tiling.tile(rank).stored_size if rank < tiling.owners else 0
     offspring = rows * max(algorithm.room / algorithm.population for algorithm in algorithms)

@@ -3,9 +3,10 @@
 import reprlib
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, field_validator
@@ -16,7 +17,8 @@ from mpiga.command.formats import as_given_to
 from mpiga.errors import InputError
 from mpiga.evaluation.calls import BatchMode
 from mpiga.evaluation.handling import Handling
-from mpiga.evaluation.objective import Returns, repairer
+from mpiga.evaluation.objective import repairer
+from mpiga.evaluation.returns import Returns
 from mpiga.functions import Function
 from mpiga.models import Colony, Global, Model, Setup
 from mpiga.models.setup import Start, no_one
@@ -85,7 +87,7 @@ class Aim(Settings):
     @property
     def returns(self) -> Returns:
         returned = tuple(constraint for constraint in self.constraints or () if isinstance(constraint, str))
-        return Returns(self.ranking.objectives, len(returned), (*self.objectives, *returned) if self.objectives else ())
+        return Returns(self.ranking.objectives, returned, (*self.objectives, *returned) if self.objectives else ())
 
 
 def _names(given: Any, letter: str) -> tuple[str, ...]:
@@ -227,3 +229,7 @@ class Task:
     x0: Any = None
     problem: dict[str, Any] = field(default_factory=dict)  # where the function comes from, for people to read
     fingerprints: dict[str, str] = field(default_factory=dict)  # of the files that it depends on
+    job_folder: Path | None = None  # where its job file lies; a Python call has none
+
+    def with_plan(self, plan: Plan) -> Self:
+        return replace(self, plan=plan)

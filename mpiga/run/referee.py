@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mpiga.run.evolution import Evolution
-from mpiga.run.record import Best
+from mpiga.run.progress import Best
 from mpiga.run.stop import Stop
 
 _MEETING_SECONDS = 0.1  # between meetings, so that they cost little and still keep time

@@ -1,4 +1,4 @@
-"""From a record to the result that users see."""
+"""From a run's progress to the result that users see."""
 
 import functools
 from collections.abc import Callable
@@ -12,63 +12,71 @@ from mpiga.arrays import Array, Table
 from mpiga.errors import RunError
 from mpiga.models import Colony
 from mpiga.population import evaluated_genes
+from mpiga.ranking import Ranking
 from mpiga.result import Result
 from mpiga.run import stripes
-from mpiga.run.plan import Plan
-from mpiga.run.record import Record
+from mpiga.run.progress import Progress
+from mpiga.run.stored_run import objective_names
 from mpiga.spaces import Space
-from mpiga.storage import folder, logbook
+from mpiga.storage import folder
 
 Loader = Callable[[], tuple[Any, Array]]
 
 
 def report(
-    plan: Plan, settings: dict[str, Any], record: Record, generation: int, message: str, seconds: float
+    space: Space, ranking: Ranking, settings: dict[str, Any], progress: Progress, generation: int, seconds: float
 ) -> Result:
-    assert plan.seed is not None
-    ranking, history = plan.ranking, {name: column.copy() for name, column in record.history.items()}
+    history = {name: column.copy() for name, column in progress.history.items()}
     fun: Any
     if ranking.objectives > 1:
-        front = (
-            record.front.columns
-            if record.front
-            else {"genes": plan.space.blank(0), "values": np.empty((0, ranking.width))}
-        )
-        x, values = _points(plan.space, front)
+        x, values = _points(space, progress.front.columns if progress.front else _no_one(space, ranking.width))
         fun = values[:, : ranking.objectives].copy()
         del history["best"]
     else:
-        x = plan.space.decode(record.best.genes[None], batch=False)[0] if record.has_answer else np.empty(0)
-        values = record.best.values[None]
-        fun, history["mean"] = float(values[0, 0]), history["mean"].ravel()
-    violation = float(values[:, -1].max(initial=0)) if ranking.constrained else 0.0
+        x = space.decode(progress.best.genes[None], batch=False)[0] if progress.has_answer else np.empty(0)
+        values = progress.best.values[None]
+        fun = float(values[0, 0])
+        history["mean"] = history["mean"].ravel()
     return Result(
         x=x,
         fun=fun,
-        violation=violation,
-        nfev=int(record.evaluations),
+        violation=float(values[:, -1].max(initial=0)) if ranking.constrained else 0.0,
+        nfev=int(progress.evaluations),
         nit=max(generation, 0),
-        message=f"{message}; no feasible point was found" if message and violation > 0 else message,
-        seed=plan.seed,
-        failures=int(record.failures),
+        message="",
+        seed=settings["seed"],
+        failures=int(progress.failures),
         seconds=seconds,
-        objectives=tuple(plan.objectives or ["fun"]),
+        objectives=objective_names(settings),
         history=history,
-        improvements={name: column.copy() for name, column in record.improvements.items()},
-        census={name: column.copy() for name, column in record.census.items()},
+        improvements={name: column.copy() for name, column in progress.improvements.items()},
+        census={name: column.copy() for name, column in progress.census.items()},
         settings=settings,
     )
 
 
-def apply_verdict(plan: Plan, result: Result, finalists: Table) -> None:
+def apply_finalists(space: Space, ranking: Ranking, result: Result, finalists: Table) -> None:
     """Puts the finalists' means in place of the luckiest draws."""
-    objectives, values = plan.ranking.objectives, finalists["values"]
-    result.x, result.fun = _points(plan.space, finalists)[0], values[:, :objectives].copy()
-    result.stderr, result.final_nfev = finalists["errors"][:, :objectives], int(finalists["spent"])
-    result.violation = float(values[:, -1].max(initial=0)) if plan.ranking.constrained else 0.0
+    objectives = ranking.objectives
+    result.x, values = _points(space, finalists)
+    result.fun = values[:, :objectives].copy()
+    result.stderr = finalists["errors"][:, :objectives]
+    result.final_nfev = int(finalists["spent"])
+    result.violation = float(values[:, -1].max(initial=0)) if ranking.constrained else 0.0
     if objectives == 1:
-        result.x = plan.space.decode(finalists["genes"], batch=False)[0]
-        result.fun, result.stderr = float(values[0, 0]), float(result.stderr[0, 0])
+        result.x = space.decode(finalists["genes"], batch=False)[0]
+        result.fun = float(values[0, 0])
+        result.stderr = float(result.stderr[0, 0])
+
+
+def message_for(reason: str, result: Result, finalists: Table) -> str:
+    """Why the run has ended, and anything that is wrong with its answer."""
+    parts = [reason]
+    if result.violation > 0:
+        parts.append("no feasible point was found")
+    if failures := int(np.sum(finalists.get("failures", 0))):
+        parts.append(f"{failures} of the answer's fresh evaluations failed, and its mean leaves those out")
+    return "; ".join(parts) if reason else ""
 
 
 def from_memory(colony: Colony) -> Loader:
@@ -82,13 +90,12 @@ def from_folder(space: Space, path: Path, steps: int) -> Loader:
     return functools.partial(_stored_points, space, path, steps)
 
 
-def logged_points(space: Space, path: Path) -> tuple[Any, Table]:
-    """The points in a run's log of evaluations, and its other columns."""
-    with closing(folder.read(path)) as stored:
-        state, width = stored.tree.get("log", {}), stored.job["layout"]["values"]
-    like = {"genes": space.blank(0), "values": np.empty((0, width))}
-    log = logbook.read(path, state, like)
-    return space.decode(log.pop("genes"), batch=True), log
+def no_population(space: Space, width: int) -> Loader:
+    return functools.partial(_points, space, _no_one(space, width))
+
+
+def _no_one(space: Space, width: int) -> Table:
+    return {"genes": space.blank(0), "values": np.empty((0, width))}
 
 
 def _points(space: Space, columns: Table) -> tuple[Any, Array]:
@@ -99,5 +106,4 @@ def _stored_points(space: Space, path: Path, steps: int) -> tuple[Any, Array]:
     with closing(folder.read(path)) as stored:
         if stored.tree["state"]["steps"] != steps:
             raise RunError(f"the run in {path} has gone on since this result, and its population with it")
-        no_one = {"genes": space.blank(0), "values": np.empty((0, stored.job["layout"]["values"]))}
-        return _points(space, stored.population[:] or no_one)
+        return _points(space, stored.population[:])

@@ -1,7 +1,6 @@
 """`x0`: given points, or an earlier run's population, for the first places of the first population."""
 
 import os
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,8 @@ from mpiga.result import Result
 from mpiga.run.loading import result_of
 from mpiga.run.plan import Plan
 from mpiga.run.sheets import PointTable
-from mpiga.spaces import Bits, Space
-from mpiga.storage import folder
+from mpiga.run.stored_run import reading
+from mpiga.spaces import Bits
 
 
 def first_genomes(plan: Plan, x0: Any) -> Array:
@@ -49,8 +48,9 @@ def _of_table(plan: Plan, path: Path, count: int) -> Array:
 
 def _of_folder(plan: Plan, path: Path, count: int) -> Array:
     """Genomes of the same space are taken as they are stored, with all their digits and their order of tags."""
-    with closing(folder.read(path)) as stored:
-        run, columns, space = result_of(stored), stored.population[:], Space.described(stored.job["space"])
+    with reading(path) as stored:
+        run, space = result_of(stored), stored.space
+        columns = stored.checkpoint.population[:] if stored.checkpoint and stored.has_population else {}
     genes = evaluated_genes(columns) if columns else space.blank(0)
     is_same_bits = isinstance(space, Bits) and space == plan.space  # Unpacked, they take eight times the memory.
     encoded = genes if is_same_bits else plan.space.encode(space.decode(genes, batch=True))

@@ -3,45 +3,43 @@
 import contextlib
 import dataclasses
 import functools
-import json
 import logging
+import operator
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
-
-import numpy as np
+from typing import Any
 
 from mpiga import slurm
-from mpiga.arrays import Array
 from mpiga.command import Command
 from mpiga.errors import InputError, RunError, Stopped, notices
-from mpiga.evaluation import Crew, Dispatcher, serve
-from mpiga.evaluation.callers import Caller, GroupCaller
-from mpiga.evaluation.failures import FailureWatch
-from mpiga.evaluation.handling import Context
-from mpiga.fingerprints import fingerprint
+from mpiga.evaluation.callers import Caller, Context, GroupCaller
+from mpiga.evaluation.checks import Checks
+from mpiga.evaluation.dispatch import Dispatcher
+from mpiga.evaluation.policy import Evidence, FailurePolicy
+from mpiga.evaluation.pool import WorkerPool
+from mpiga.evaluation.worker import serve
 from mpiga.parallel.comm import Comm
 from mpiga.parallel.joining import open_world
 from mpiga.parallel.placement import limited_threads, place, watching_neighbor
 from mpiga.parallel.world import World
 from mpiga.result import Result
-from mpiga.run import advice, identity, memory
+from mpiga.run import advice, identity, memory, record_tables
+from mpiga.run.checking import Review
 from mpiga.run.checkpoints import Checkpoints, Status
 from mpiga.run.driver import Callback, Driver, Glimpse
+from mpiga.run.evaluators import Recording, evaluating, make_caller
 from mpiga.run.evolution import Evolution
-from mpiga.run.finalists import FINAL_STEP
 from mpiga.run.interrupts import Interrupts
 from mpiga.run.pipeline import Pipeline
 from mpiga.run.plan import Task
+from mpiga.run.resuming import share_known_calls
+from mpiga.run.run_folder import RunFolder
 from mpiga.run.seeding import first_genomes
-from mpiga.run.staffing import evaluate_aside, make_caller, manned
 from mpiga.run.stepper import Stepper
-from mpiga.storage.folder import Folder, keep_error
-from mpiga.storage.ledger import Entries, stored_job
-from mpiga.variables import variables
+from mpiga.run.trust import Answer, Refusal
+from mpiga.storage.folder import keep_error
 
-if TYPE_CHECKING:
-    from mpiga.storage.format import Stored
+type Outcome = tuple[Status, Result] | Refusal | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,27 +49,42 @@ class Options:
     output: Path | bool | None = None  # True: a numbered folder; None: one only if the run proves costly
     resume: bool = False
     accept_change: bool = False
+    keep_values: bool = False
     callback: Callback | None = None
     watcher: Callable[[Glimpse], None] | None = None
     comm: Any = None
-    is_alone: bool = False  # this rank makes the run by itself, whatever others there are
+    is_alone: bool = False  # This rank makes the run by itself, whatever others there are.
     wants_population: bool = True  # on rank 0 at the end, unless it is large
 
 
 def solve(load: Callable[[], Task], options: Options) -> Result:
     """Every rank calls this, and loads the task for itself."""
-    with (
-        contextlib.nullcontext(World()) if options.is_alone else open_world(options.comm) as world,
-        _quiet_unless(world.is_root),
-    ):
-        session = world.together(lambda: _Session(load(), options, world))
-        with contextlib.closing(session):
-            status, result = session.run()
+    outcome = _carry_out(load, options, only_checks=False)
+    assert outcome
+    status, result = outcome
     if status == "stopped":
         raise Stopped(result)
     if status == "failed":
         raise RunError(result.message, result)
     return result
+
+
+def check_stored_values(task: Task, options: Options) -> None:
+    """Refuses what a resume would, even if the run has no work left. It does none of the work."""
+    _carry_out(lambda: task, options, only_checks=True)
+
+
+def _carry_out(load: Callable[[], Task], options: Options, *, only_checks: bool) -> tuple[Status, Result] | None:
+    with (
+        contextlib.nullcontext(World()) if options.is_alone else open_world(options.comm) as world,
+        _quiet_unless(world.is_root),
+    ):
+        session = world.together(lambda: _Session(load(), options, world, only_checks=only_checks))
+        with contextlib.closing(session.run_folder):
+            outcome = session.run()
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome
 
 
 @contextlib.contextmanager
@@ -86,149 +99,176 @@ def _quiet_unless(speaking: bool) -> Iterator[None]:
         notices.removeFilter(allow)
 
 
+def _check_options(options: Options) -> None:
+    if options.resume and not isinstance(options.output, Path):
+        raise InputError("to resume, name the run folder (-o FOLDER, or output=)")
+    if options.accept_change and options.keep_values:
+        raise InputError("--accept-change discards the old values and --keep-values keeps them; give only one")
+    if not (options.callback is None or callable(options.callback)):
+        raise InputError(f"callback should be a function (got {options.callback!r})")
+
+
 class _Session:
-    def __init__(self, task: Task, options: Options, world: World) -> None:
-        if options.resume and not isinstance(options.output, Path):
-            raise InputError("to resume, name the run folder (-o FOLDER, or output=)")
-        if not (options.callback is None or callable(options.callback)):
-            raise InputError(f"callback should be a function (got {options.callback!r})")
-        plan = self._plan = task.plan
-        # A command's own launcher can do without ranks that are set aside for it.
-        self._group_size = (
-            plan.ranks_per_evaluation if callable(task.function) else min(plan.ranks_per_evaluation, world.size)
-        )
+    def __init__(self, task: Task, options: Options, world: World, *, only_checks: bool) -> None:
+        _check_options(options)
+        plan = task.plan
+        self._group_size = plan.ranks_per_evaluation
+        if not callable(task.function):  # A command's own launcher can do without ranks that are set aside for it.
+            self._group_size = min(self._group_size, world.size)
         if self._group_size > world.size:
             raise InputError(f"ranks_per_evaluation is {self._group_size}, so start at least as many ranks (-n)")
         make_caller(task, Context())
-        self._task, self._options, self._world, self._interrupts = task, options, world, Interrupts(world)
+        self.run_folder = RunFolder()  # Only rank 0 opens it.
+        self._task = task
+        self._options = options
+        self._answer = Answer(options.accept_change, options.keep_values)
+        self._only_checks = only_checks
+        self._world = world
+        self._interrupts = Interrupts(world)
         self._tiling = plan.tiling(world.size // self._group_size)
         size = memory.population_bytes(plan.space, self._tiling.size)
-        self._checkpoints = Checkpoints(plan.checkpoint, size, may_open_folder=options.output is None)
-        self._x0, self._stored, self._earlier = plan.space.blank(0), cast("Stored | None", None), Entries()
-        self._find_folder: Callable[[], Path | None] | None = None
+        self._checkpoints = Checkpoints(plan.checkpoint, self.run_folder, task.function, size)
+        self._x0 = plan.space.blank(0)
 
-    def run(self) -> tuple[Status, Result]:
-        world, path = self._world, self._prepare()
-        interrupts, outcome, placement = self._interrupts, None, place(world)
+    def run(self) -> Outcome:
+        world = self._world
+        recording = self._prepare()
+        placement = place(world)
+        outcome = None
         if self._group_size == 1:
             world.vital = self._tiling.owners
         with (
-            world.guarded(functools.partial(keep_error, path) if path else None),
+            world.guarded(functools.partial(self._keep_error, recording.folder)),
             watching_neighbor(world, placement),
-            interrupts.held(),
+            self._interrupts.held(),
             limited_threads(placement),
             world.in_groups(self._group_size) as (leaders, group, users_comm),
         ):
             context = Context(world.rank, world.size, placement.local_rank, placement.local_size, users_comm)
             caller = make_caller(self._task, context, group)
             if leaders:
-                outcome = self._take_part(leaders, placement.hosts[:: self._group_size], caller, path, interrupts)
+                outcome = self._take_part(leaders, placement.hosts[:: self._group_size], caller, recording)
             if isinstance(caller, GroupCaller):
                 caller.close() if leaders else caller.follow()
-            shared = world.broadcast(
-                outcome
-                and (outcome[0], dataclasses.replace(outcome[1], is_root=False, _load=None, _load_evaluations=None))
-            )
-        return outcome if outcome and world.is_root else shared
+            shared = world.broadcast(_for_other_ranks(outcome))
+        return outcome if world.is_root else shared
 
-    def close(self) -> None:
-        if self._stored:
-            self._stored.close()
-        self._checkpoints.close()
+    def _keep_error(self, path: Path | None, error: BaseException) -> None:
+        self.run_folder.discard()
+        if path := path or self.run_folder.path:
+            keep_error(path, error)
 
-    def _prepare(self) -> Path | None:
-        """Everything that can refuse the run. Returns the run folder."""
-        world, (position, follows) = self._world, divmod(self._world.rank, self._group_size)
+    def _prepare(self) -> Recording:
+        """Everything that can refuse the run without evaluating."""
+        world = self._world
+        position, follows = divmod(world.rank, self._group_size)
         world.together(self._check_agreement)
-        world.together(lambda: memory.check_room(self._plan, self._tiling, world, world.size if follows else position))
+        plan = self._task.plan
+        world.together(lambda: memory.check_room(plan, self._tiling, world, world.size if follows else position))
         seconds_left = world.broadcast(world.together(slurm.seconds_left if world.is_root else lambda: 0.0))
         self._interrupts.set_deadline(seconds_left, self._checkpoints.saving_seconds)
-        path = world.together(self._open_folder if world.is_root else lambda: None)
-        late = self._checkpoints.opener.open_later(self._checkpoints.job) if world.is_root else None
-        known = self._plan.seed, self._x0, self._earlier, path, late
-        seed, self._x0, self._earlier, path, late = world.broadcast(known)
-        self._find_folder = (self._checkpoints.opener.open_if_due if world.is_root else late.find) if late else None
-        self._plan = self._plan.seeded(seed)
-        if world.size > self._group_size and (idle := advice.idle_ranks(self._plan, world.size)):
+        recording = world.together(self._open_folder if world.is_root else Recording)
+        seed, self._x0, recording = world.broadcast((self._task.plan.seed, self._x0, recording))
+        self._task = self._task.with_plan(plan.seeded(seed))
+        if world.size > self._group_size and (idle := advice.idle_ranks(plan, world.size)):
             notices.warning("%s", idle)
         memory.keep_freed_blocks()
-        return path
+        return recording
 
     def _check_agreement(self) -> None:
         """A script can easily give each rank other random bounds."""
-        mine = self._plan.describe()
+        mine = self._task.plan.describe()
         if found := identity.changes(self._world.broadcast(mine), mine):
             raise InputError(f"all ranks need the same settings, but against rank 0's: {'; '.join(found.values())}")
 
-    def _open_folder(self) -> Path | None:
-        task, options, checkpoints = self._task, self._options, self._checkpoints
-        self._x0, is_command, unsaved = first_genomes(self._plan, task.x0), isinstance(task.function, Command), None
-        if options.output:
-            checkpoints.folder = Folder(None if options.output is True else options.output, resume=options.resume)
-            self._stored = checkpoints.folder.load()
-            unsaved = None if self._stored else stored_job(checkpoints.folder.path)
-        elif is_command or memory.is_large(self._plan.space, self._tiling):
-            checkpoints.folder = checkpoints.opener.open()
-        plan = self._plan = self._plan.seeded(
-            self._stored.facts["seed"] if self._stored else (unsaved or {}).get("seed")
+    def _open_folder(self) -> Recording:
+        plan = self._task.plan
+        output = self._options.output
+        run_folder = self.run_folder
+        self._x0 = first_genomes(plan, self._task.x0)
+        seed = (
+            run_folder.open_named(None if output is True else output, resume=self._options.resume) if output else None
         )
-        if options.output is not False:
-            checkpoints.living = {"the objective": task.function} | {f"args[{i}]": a for i, a in enumerate(task.args)}
-            fingerprints = checkpoints.fingerprints() | task.fingerprints | {"x0": fingerprint(self._x0)}
-            fingerprints |= task.function.file_fingerprints() if is_command else {}
-            helpers = [f.call for f in (*plan.constraint_functions, plan.repair, plan.setup) if f]
-            checkpoints.functions = [task.function, *task.args, *helpers]
-            job = plan.describe() | {"problem": task.problem, "fingerprints": fingerprints, "layout": plan.layout}
-            job["variables"] = variables(*checkpoints.functions)
-            checkpoints.job = json.loads(json.dumps(job, default=str))
-        if self._stored:
-            checkpoints.follow(self._stored, self._still_gives, accept_change=options.accept_change)
-        elif unsaved:
-            checkpoints.follow_journal(unsaved, self._still_gives, accept_change=options.accept_change)
-        self._earlier = checkpoints.open_journal() if checkpoints.folder else {}
-        return checkpoints.folder.path if checkpoints.folder else None
+        self._task = self._task.with_plan(plan.seeded(seed))
+        if output is False:
+            return Recording()
+        run_folder.begin(self._task, self._x0, self._answer, self._tiling.size)
+        if not output:
+            run_folder.allow_unnamed()
+            if isinstance(self._task.function, Command) or memory.is_large(plan.space, self._tiling):
+                run_folder.keep()
+            elif self._world.size > 1:  # The other ranks could not ask for it in the middle of a step.
+                run_folder.open_unnamed()
+        return run_folder.recording()
 
-    def _still_gives(self, genome: Array, values: Array) -> bool:
-        """By one more evaluation, which no budget counts."""
-        plan = self._plan
-        if plan.noisy or plan.ranks_per_evaluation > 1:
-            return False
-        now = evaluate_aside(dataclasses.replace(self._task, plan=plan), genome[None])[0, : len(values)]
-        return bool(np.allclose(now, values, rtol=1e-9, atol=0))
-
-    def _take_part(
-        self, ranks: Comm, hosts: list[int], caller: Caller, path: Path | None, interrupts: Interrupts
-    ) -> tuple[Status, Result] | None:
+    def _take_part(self, ranks: Comm, hosts: list[int], caller: Caller, recording: Recording) -> Outcome:
         """As an owner, or as a worker for one."""
         count = self._tiling.owners
-        with manned(self._task, self._plan, caller, self._world.rank, path, self._earlier) as post:
-            workers, watch = range(ranks.rank + count, ranks.size, count), post.calls.watch or FailureWatch()
-            post.calls.curfew, post.calls.find_folder = interrupts.curfew, self._find_folder
-            if post.evaluator.is_fallible and (workers or ranks.rank >= count):
-                post.calls.watch = None  # the master watches
-            if ranks.rank >= count:
-                serve(post.evaluator, ranks, ranks.rank % count, self._world.whereabouts)
+        is_worker = ranks.rank >= count
+        deadline = self._interrupts.deadline
+        samplers = ranks.size if is_worker else count
+        with evaluating(self._task, caller, recording, deadline, self._world.rank, samplers) as (evaluator, cache):
+            if is_worker:
+                serve(evaluator, ranks, ranks.rank % count, self._world.whereabouts)
                 return None
-            dispatcher = Dispatcher(post.evaluator, Crew(post.evaluator, ranks, workers, hosts), watch, post.cache)
-            outcome = self._drive(ranks.first(count), dispatcher, interrupts)
-            dispatcher.crew.dismiss()
-            return outcome
+            recorder = evaluator.calls.notes.recorder
+            if self.run_folder.is_provisional:
+                recorder.open_folder = self.run_folder.open_unnamed
+            workers = range(ranks.rank + count, ranks.size, count)
+            is_patient = self._task.plan.on_failure == "rank_last"
+            policy = FailurePolicy([ranks.rank, *workers], hosts, recorder, is_patient=is_patient)
+            pool = WorkerPool(evaluator, ranks, workers, policy, deadline)
+            owners = ranks.first(count)
+            try:
+                outcome: Outcome = self._drive(owners, Dispatcher(evaluator, pool, cache))
+            except Refusal as refusal:
+                outcome = refusal.with_traceback(None)  # The traceback would keep the whole search alive.
+            pool.dismiss()
+            if not owners.is_root:
+                recorder.close()
+            recorder.adopt(owners.reduce(recorder.take_unwritten(), operator.add) if count > 1 else [])
+        if owners.is_root:
+            self._wrap_up(outcome, is_costly=policy.is_costly)
+        return outcome
 
-    def _drive(self, owners: Comm, dispatcher: Dispatcher, interrupts: Interrupts) -> tuple[Status, Result]:
-        plan, options, stored = self._plan, self._options, self._stored
-        colony = plan.settle(self._x0, self._tiling, owners, self._task.batch, self._task.function)
-        parts = Evolution(colony, plan.track), dispatcher, interrupts
-        stepper = Pipeline(*parts, plan.stop, self._earlier) if plan.is_asynchronous else Stepper(*parts)
-        stepper.last_journaled = max((key.step for key in self._earlier if key.step < FINAL_STEP), default=-1)
-        driver = Driver(
-            plan,
-            stepper,
-            self._checkpoints,
-            options.callback,
-            options.watcher,
-            wants_population=options.wants_population,
-        )
-        driver.resume(stored)
-        if stored:
-            stored.close()
-        return driver.run()
+    def _drive(self, owners: Comm, dispatcher: Dispatcher) -> Outcome:
+        task = self._task
+        plan = task.plan
+        run_folder = self.run_folder
+        colony = plan.settle(self._x0, self._tiling, owners, task.batch, task.function)
+        evolution = Evolution(colony, plan.track)
+        if plan.is_asynchronous:
+            stepper: Stepper = Pipeline(evolution, dispatcher, self._interrupts, plan.stop)
+        else:
+            stepper = Stepper(evolution, dispatcher, self._interrupts)
+        checks = owners.broadcast(run_folder.checks)
+        dispatcher.checks = Checks(checks[owners.rank :: owners.size], is_noisy=plan.noisy, are_all=owners.size == 1)
+        if not self._answer.accept_change:  # A changed objective may fail at the stored points.
+            dispatcher.pool.policy.learn(Evidence(tuple(check.key for check in reversed(checks))))
+        review = Review(stepper, run_folder.trust, has_checks=bool(checks))
+        if self._answer or self._only_checks:
+            review.finish(even_without_work=True)
+        if self._only_checks:
+            return None
+        dispatcher.known = share_known_calls(run_folder.run, run_folder.lacking_rows(), plan.returns, colony)
+        options = self._options
+        driver = Driver(plan, stepper, review, self._checkpoints, options.callback, options.watcher)
+        driver.resume(run_folder.run)
+        run_folder.forget_stored_run()
+        return driver.run(wants_population=options.wants_population)
+
+    def _wrap_up(self, outcome: Outcome, *, is_costly: bool) -> None:
+        """On rank 0, once every rank's rows are in the record."""
+        run_folder = self.run_folder
+        status, result = outcome if isinstance(outcome, tuple) else (None, None)
+        if status in (None, "finished"):
+            run_folder.pack(has_finished=status == "finished")
+        if result and run_folder.path and run_folder.is_provisional and is_costly:
+            result._load_table = record_tables.held_in_memory(run_folder.path)
+
+
+def _for_other_ranks(outcome: Outcome) -> Outcome:
+    if not isinstance(outcome, tuple):
+        return outcome
+    status, result = outcome
+    return status, dataclasses.replace(result, is_root=False, _load=None, _load_table=None)

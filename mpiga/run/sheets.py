@@ -168,6 +168,8 @@ def _gene(name: str, cell: str, parameter: Parameter | None, has_decimal_commas:
     # A spreadsheet writes True as TRUE, and 1.0 as 1.
     spelled = {"" if option is None else str(option): option for option in parameter.options}
     alike = [o for text, o in spelled.items() if text.casefold() == cell.casefold() or (o == number and o is not None)]
+    if cell not in spelled and not alike and number is not None:  # It may be a choice that a format has rounded.
+        return number
     if cell not in spelled and len(alike) != 1:
         raise InputError(f"{name}: {unknown('choice', cell, spelled)}")
     return spelled[cell] if cell in spelled else alike[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from mpiga.arrays import Tree
 from mpiga.run import stripes
-from mpiga.run.record import Record
+from mpiga.run.progress import Progress
 from mpiga.run.stepper import Stepper
 from mpiga.storage import Stream
 
@@ -25,7 +25,7 @@ def collected(stepper: Stepper) -> Iterator[Tree]:
     own = {name: rows[: 0 if colony.tile.xs.start else None] for name, rows in colony.share.state.items()}
     islands = colony.owners.reduce(own, lambda a, b: {k: np.concatenate([a[k], b[k]]) for k in a})
     population = stripes.collect(colony.share, colony.owners) if steps else iter(())
-    count, pending = stripes.collect_pending(stepper.journal.table(), colony.owners)
+    count, pending = stripes.collect_pending(stepper.pending.table(), colony.owners)
     yield {
         "steps": steps,
         "is_founding": colony.is_founding,
@@ -33,14 +33,13 @@ def collected(stepper: Stepper) -> Iterator[Tree]:
         "population": Stream(colony.tile.tiling.size, map(vars, population)),
         "pending": Stream(count, map(vars, pending)),
         "stepper": stepper.state(),
-        "oldest_needed": stepper.oldest_needed,
-        "has_open_work": stepper.has_open_work,
+        "needed_from": stepper.needed_from,
     }
     for _ in itertools.chain(population, pending):
         pass
 
 
-def restore(stepper: Stepper, state: Tree, record: Record, stored: Stored | None, *, keeps_pending: bool) -> None:
+def restore(stepper: Stepper, state: Tree, progress: Progress, stored: Stored | None, *, keeps_pending: bool) -> None:
     colony, lines = stepper.evolution.colony, stepper.evolution.colony.tile.ys
     if state["steps"]:
         stripes.distribute(colony.share, colony.owners, stored.population if stored else None)
@@ -50,7 +49,6 @@ def restore(stepper: Stepper, state: Tree, record: Record, stored: Stored | None
             rows[:] = state["islands"][name][lines.start : lines.stop]
     if state["steps"]:
         colony.refresh()
-    stepper.evolution.resume(int(state["steps"]), record)
-    stepper.resume(state["stepper"])
+    stepper.evolution.resume(int(state["steps"]), progress)
     for entries in stripes.distribute_pending(colony, stored.pending if stored and keeps_pending else None):
-        stepper.journal.add(entries.columns.pop("slots"), entries)
+        stepper.pending.add(entries.columns.pop("slots"), entries)

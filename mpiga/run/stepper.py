@@ -3,23 +3,30 @@
 import operator
 from collections import deque
 from collections.abc import Callable, Iterator
+from enum import IntEnum
 
 import numpy as np
 
 from mpiga.arrays import Array, Tree
 from mpiga.errors import Halted
-from mpiga.evaluation import Dispatcher
-from mpiga.evaluation.journal import recall
+from mpiga.evaluation.dispatch import Dispatcher
+from mpiga.evaluation.pending import recall
+from mpiga.evaluation.policy import Evidence
 from mpiga.population import Batch, Population
 from mpiga.run.evolution import Evolution
 from mpiga.run.interrupts import Interrupts
 from mpiga.run.numbering import Numbering
 
 
+class _Ending(IntEnum):
+    DONE = 0
+    HALTED = 1
+    INTERRUPTED = 2
+
+
 class Stepper:
     def __init__(self, evolution: Evolution, dispatcher: Dispatcher, interrupts: Interrupts) -> None:
-        self.evolution, self.journal, self.interrupts = evolution, dispatcher.journal, interrupts
-        self.last_journaled = -1  # the last step for which an earlier session has left evaluations
+        self.evolution, self.pending, self.interrupts = evolution, dispatcher.pending, interrupts
         self.all_have_dropped = evolution.colony.owners.size == 1  # the step that an error has ended
         self.dispatcher, self._evaluate = dispatcher, dispatcher.evaluate
 
@@ -30,14 +37,14 @@ class Stepper:
         pass
 
     @property
-    def oldest_needed(self) -> int:
-        """The step before which a checkpoint made now needs no record from the journal on disk."""
-        return self.evolution.step
+    def needed_from(self) -> int:
+        """A checkpoint made now lacks none of the rows that were begun before so many evaluations were complete."""
+        return self.evolution.evaluations
 
     @property
-    def has_open_work(self) -> bool:
-        """Whether the journal on disk may hold evaluations that a checkpoint made now would not."""
-        return self.evolution.step <= self.last_journaled
+    def is_replaying(self) -> bool:
+        """Whether an earlier session has recorded calls of this step or a later one."""
+        return self.evolution.step <= self.dispatcher.known.last_step
 
     def drain(self) -> None:
         """Take in what is still being evaluated."""
@@ -46,31 +53,44 @@ class Stepper:
         with self.interrupts:
             self._evaluate_step()
         self.evolution.advance()
-        self.journal.clear()
+        self.pending.clear()
 
     def step_together(self) -> None:
         """No owner completes the step unless all can. So a run that must stop in it can still be saved."""
-        self._together(self._evaluate_step)
+        self.together(self._evaluate_step)
         self.evolution.advance()
-        self.journal.clear()
+        self.pending.clear()
 
     def _evaluate_step(self) -> None:
         evolution = self.evolution
-        batches = self._unfinished(evolution.tell) if self.journal else evolution.ask()
-        for batch in self._evaluate(evolution.step, batches):
+        batches = self._unfinished(evolution.tell) if self.pending else evolution.ask()
+        for batch in self._evaluate(evolution.origin, batches):
             evolution.tell(batch)
 
-    def _together(self, work: Callable[[], object]) -> None:
-        """If one owner has to drop its work, all raise."""
-        ending = 0
+    def together(self, work: Callable[[], object]) -> None:
+        """If one owner has to drop its work, all raise. One that lacks a control can ask the others for one."""
+        policy = self.dispatcher.pool.policy
+        ending = _Ending.DONE
+        policy.confer = lambda: self._confer(_Ending.DONE, is_waiting=True)[2]
         try:
             with self.interrupts:
                 work()
         except KeyboardInterrupt as error:
-            ending = 1 if isinstance(error, Halted) else 2
-        if ending := self.evolution.colony.owners.agree(ending, max):
+            ending = _Ending.HALTED if isinstance(error, Halted) else _Ending.INTERRUPTED
+        finally:
+            policy.confer = None
+        while True:
+            worst, is_any_waiting, evidence = self._confer(ending, is_waiting=False)
+            policy.learn(evidence)
+            if not is_any_waiting:
+                break
+        if worst != _Ending.DONE:
             self.all_have_dropped = True
-            raise Halted if ending == 1 else KeyboardInterrupt
+            raise Halted if worst == _Ending.HALTED else KeyboardInterrupt
+
+    def _confer(self, ending: _Ending, *, is_waiting: bool) -> tuple[_Ending, bool, Evidence]:
+        mine = ending, is_waiting, self.dispatcher.pool.policy.evidence
+        return self.evolution.colony.owners.agree(mine, lambda a, b: (max(a[0], b[0]), a[1] or b[1], a[2].joined(b[2])))
 
     def step_within(self, budget: int) -> bool:
         """Make the step's first evaluations, up to the budget. Returns whether they were enough to complete it."""
@@ -83,10 +103,10 @@ class Stepper:
             self.step() if colony.owners.size == 1 else self.step_together()
         return is_enough
 
-    def note_journal(self) -> None:
+    def note_pending(self) -> None:
         """Count what has been evaluated of the step toward the best, but put no one through survival."""
-        if self.journal:
-            table = self.journal.table()
+        if self.pending:
+            table = self.pending.table()
             for batch in self.evolution.ask():
                 if known := recall(table, batch)[0]:
                     self.evolution.note(known)
@@ -112,11 +132,11 @@ class Stepper:
             self._only_evaluate(iter(wave))
 
     def _only_evaluate(self, batches: Iterator[Batch]) -> None:
-        self._together(lambda: deque(self._evaluate(self.evolution.step, filter(None, batches)), maxlen=0))
+        self.together(lambda: deque(self._evaluate(self.evolution.origin, filter(None, batches)), maxlen=0))
 
     def _unfinished(self, finished: Callable[[Batch], None] = lambda _: None) -> Iterator[Batch]:
         """The step's candidates that still need evaluations. The others go to `finished`."""
-        table = self.journal.table()
+        table = self.pending.table()
         for batch in self.evolution.ask():
             known, unknown = recall(table, batch)
             is_finished = _column(known, "finished", 1) > 0

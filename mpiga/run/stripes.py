@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mpiga.algorithms import Share
-from mpiga.evaluation.journal import merged
+from mpiga.evaluation.pending import merged
 from mpiga.models import Colony
 from mpiga.parallel.comm import Comm, Tag
 from mpiga.population import Population
@@ -62,7 +62,7 @@ def distribute(share: Share, owners: Comm, stored: LongTable | None) -> None:
 
 
 def collect_pending(table: Population, owners: Comm) -> tuple[int, Iterator[Population]]:
-    """The same for the owners' journals: how many entries they have, and the stripes of those in slot order."""
+    """The same for the owners' pending evaluations: their count, and their stripes in slot order."""
     slots, rows = table.columns["slots"], stripe_rows(table.row_bytes)
     size, last = owners.agree((len(slots), slots.max(initial=0)), lambda a, b: (a[0] + b[0], max(a[1], b[1])))
     limits = slots.searchsorted(np.arange(0, last + rows + 1, rows))

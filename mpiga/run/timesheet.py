@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpiga.arrays import Array, Table
-from mpiga.evaluation import Dispatcher
+from mpiga.evaluation.dispatch import Dispatcher
 from mpiga.jit import clock
 from mpiga.parallel import waiting
 from mpiga.parallel.comm import Comm
@@ -27,8 +27,9 @@ class Timesheet:
     def table(self) -> Table:
         """On all owners together; rank 0 gets a row for each rank that evaluates."""
         whole, waited = clock() - self._start, waiting.waited() - self._waited_before
-        evaluating = min(self._dispatcher.evaluator.seconds, whole)
+        stopwatch = self._dispatcher.evaluator.calls.notes.stopwatch
+        evaluating = min(stopwatch.seconds + stopwatch.seconds_lost, whole)
         rows = [[self._owners.rank, evaluating, whole - evaluating - self.saving - waited, self.saving, waited]]
-        rows += [[rank, busy, 0, 0, whole - busy] for rank, busy in self._dispatcher.crew.seconds.items()]
+        rows += [[rank, busy, 0, 0, whole - busy] for rank, busy in self._dispatcher.pool.seconds.items()]
         everyone: Array = self._owners.reduce(np.maximum(rows, 0.0), lambda a, b: np.concatenate([a, b]))
         return dict(zip(COLUMNS, everyone[everyone[:, 0].argsort()].T.copy(), strict=True))

@@ -12,9 +12,10 @@ import numpy as np
 
 from mpiga.arrays import Array, Table
 from mpiga.errors import InputError
-from mpiga.storage import stripe_rows
+from mpiga.storage import stripe_rows, version_1
+from mpiga.storage.manifest import Manifest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKSUM = "text_checksum"
 _LONG_TABLES = ("/state/population", "/state/pending")
 
@@ -66,12 +67,19 @@ class Stored:
                 raise OSError("its attributes fail their checksum")
             self.tree = _read_tree(self._file, groups)
             if groups is None:
+                if version == 1:
+                    version_1.upgrade_state(self.tree["state"])
                 self.population, self.pending = (LongTable(self._file[name]) for name in _LONG_TABLES)
             on_error.pop_all()
 
     @property
     def job(self) -> dict[str, Any]:
         return dict(json.loads(self.facts["job"]))
+
+    @property
+    def manifest(self) -> Manifest:
+        """As it was when this was saved."""
+        return (version_1.manifest_of if self.facts["format_version"] == 1 else Manifest.from_facts)(self.facts)
 
     def verify(self) -> None:
         """Read the long tables through, which tests their checksums."""

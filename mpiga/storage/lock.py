@@ -91,6 +91,15 @@ def is_beating(path: Path) -> bool:
     return bool(holder) and age < 60  # clocks differ, and file systems cache
 
 
+def last_alive(path: Path) -> float:
+    """The Unix time by which the last holder had ended. One that was killed has left its name in the file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return 0.0
+    return status.st_mtime + (_BEAT_SECONDS if status.st_size else 0)
+
+
 def _close_in_child() -> None:
     """A forked process that outlived the run would keep its lock."""
     for file in _open_files:

@@ -7,23 +7,21 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from mpiga.command import Command
 from mpiga.errors import InputError
-from mpiga.evaluation.handling import Context
-from mpiga.fingerprints import fingerprint
+from mpiga.evaluation.callers import Context
 from mpiga.job import make_task, read_job
 from mpiga.job.overrides import merged, nested
+from mpiga.run.evaluators import make_caller
+from mpiga.run.inputs import Inputs, describe_job
 from mpiga.run.plan import Task
 from mpiga.run.seeding import first_genomes
-from mpiga.run.staffing import make_caller
 from mpiga.settings import Natural, SettingError, Settings, lower_keys
-from mpiga.variables import FILE, variables
 
 _MOST_RUNS = 1_000_000
 
@@ -57,10 +55,10 @@ class Group:
     setting: str
     task: Task
     seeds: tuple[int, ...]
-    home: Path  # within the study. It is named after all that shapes a run, so a change never meets an old result.
+    home: Path  # within the study. It is named after the settings and all that the user has named.
 
     def run(self, seed: int) -> tuple[Task, Path]:
-        return replace(self.task, plan=self.task.plan.model_copy(update={"seed": seed})), self.home / f"seed-{seed}"
+        return self.task.with_plan(self.task.plan.model_copy(update={"seed": seed})), self.home / f"seed-{seed}"
 
 
 def read_groups(path: Path, overrides: Sequence[str]) -> list[Group]:
@@ -120,13 +118,6 @@ def _digest(task: Task) -> str:
     if task.plan.ranks_per_evaluation > 1:
         raise InputError("each run of a sweep has one rank; for ranks_per_evaluation, use `mpiga sbatch --seeds`")
     make_caller(task, Context())
-    files = task.function.file_fingerprints() if isinstance(task.function, Command) else {}
-    settings = task.plan.describe() | {"seed": None, "checkpoint": None}
-    whole = (
-        settings,
-        task.fingerprints,
-        files,
-        fingerprint((task.function, task.args, first_genomes(task.plan, task.x0))),
-    )
-    modules = {name: digest for name, digest in variables(task.function).items() if name.startswith(FILE)}
-    return hashlib.sha256(json.dumps((*whole, modules) if modules else whole, default=str).encode()).hexdigest()[:10]
+    job = describe_job(task, Inputs(task, first_genomes(task.plan, task.x0)), None)
+    whole = job | {"seed": None, "checkpoint": None, "problem": None}
+    return hashlib.sha256(json.dumps(whole).encode()).hexdigest()[:10]

@@ -113,7 +113,7 @@ class Study:
         for group in index["groups"]:
             problem = problems.setdefault(group["problem"], Problem(group["problem"], {}, {}))
             homes = ((seed, path / group["folder"] / f"seed-{seed}") for seed in index["seeds"])
-            runs = (Run.read(seed, home) for seed, home in homes if folder.holds_run(home))
+            runs = (Run.read(seed, home) for seed, home in homes if folder.holds_checkpoint(home))
             problem.runs[group["setting"]] = [run for run in runs if run.facts["status"] == "finished"]
             problem.jobs[group["setting"]] = group["job"]
         return cls(path, list(problems.values()), len(index["groups"]) * len(index["seeds"]))

@@ -1,28 +1,37 @@
 """Making those runs of a study that are missing, each on one rank."""
 
 import json
+import operator
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from mpiga.errors import InputError, explain, local_notices, notices
-from mpiga.files import replace_text
+from mpiga.files import replace_text, writing_to
 from mpiga.parallel.joining import open_world
 from mpiga.parallel.placement import limited_threads, place
 from mpiga.parallel.tickets import Tickets
+from mpiga.parallel.world import World
 from mpiga.run.session import Options, solve
 from mpiga.storage import folder
 from mpiga.storage.lock import Lock
 from mpiga.study.design import Group, read_groups
+from mpiga.study.homes import earlier_homes, trusted_home
 
 
-def sweep(path: Path, overrides: Sequence[str], home: Path, watcher: Callable[[int, int], None]) -> Counter[str]:
+def sweep(
+    path: Path, overrides: Sequence[str], home: Path, watcher: Callable[[int, int], None], *, keep_values: bool
+) -> Counter[str]:
     """On all ranks together. Returns how many runs were kept, finished, stopped and failed."""
     with open_world() as world:
         groups = world.together(lambda: read_groups(path, overrides))
-        lock = world.together(lambda: _open(home, groups) if world.is_root else None)
+        lock = world.together(lambda: _open(home) if world.is_root else None)
+        with world.guarded(), limited_threads(place(world)):
+            groups = _in_trusted_homes(world, home, groups, keep_values=keep_values)
+        world.together(lambda: _announce(home, groups) if world.is_root else None)
         # Seed by seed, so that a study that is cut short has some of everything.
         runs = [(group, seed) for seed in groups[0].seeds for group in groups]
         outcomes, tickets, start = Counter[str](), Tickets(world, len(runs)), time.perf_counter()
@@ -41,19 +50,31 @@ def sweep(path: Path, overrides: Sequence[str], home: Path, watcher: Callable[[i
         return outcomes
 
 
-def _open(home: Path, groups: list[Group]) -> Lock:
+def _in_trusted_homes(world: World, study: Path, groups: list[Group], *, keep_values: bool) -> list[Group]:
+    """Each rank checks some of the groups."""
+    earlier = world.broadcast(earlier_homes(study, groups) if world.is_root else None)
+    mine = range(world.rank, len(groups), world.size)
+    homes = {place: trusted_home(study, groups[place], earlier[place], keep_values=keep_values) for place in mine}
+    homes = world.agree(homes, operator.or_)
+    return [replace(group, home=homes[place]) for place, group in enumerate(groups)]
+
+
+def _open(home: Path) -> Lock:
     if folder.holds_run(home):
         raise InputError(f"{home} holds a single run; name another folder for the study")
     try:
         home.mkdir(parents=True, exist_ok=True)
-        lock = Lock(home / folder.LOCK)
-        _write_index(home, groups, Counter(), 0.0)
+        return Lock(home / folder.LOCK)
     except BlockingIOError:
         raise InputError(f"another sweep is writing to {home}") from None
     except OSError as error:
         raise InputError(f"cannot use {home} as a study's folder: {error.strerror}") from None
+
+
+def _announce(home: Path, groups: list[Group]) -> None:
+    with writing_to(home):
+        _write_index(home, groups, Counter(), 0.0)
     notices.warning("%d runs, in %s", len(groups) * len(groups[0].seeds), home)
-    return lock
 
 
 def _write_index(home: Path, groups: list[Group], outcomes: Counter[str], seconds: float) -> None:
@@ -70,11 +91,13 @@ def _write_index(home: Path, groups: list[Group], outcomes: Counter[str], second
 def _run(group: Group, seed: int, home: Path) -> str:
     task, place = group.run(seed)
     try:
-        if folder.holds_run(home / place):
+        if folder.holds_checkpoint(home / place):
             with closing(folder.read(home / place, groups=())) as stored:
                 if stored.facts["status"] == "finished":
                     return "kept"
-        solve(lambda: task, Options(home / place, resume=True, is_alone=True, wants_population=False))
+        # The group's folder has been trusted, perhaps with an edit that an earlier sweep has declared harmless.
+        options = Options(home / place, resume=True, keep_values=True, is_alone=True, wants_population=False)
+        solve(lambda: task, options)
     except KeyboardInterrupt:
         return "stopped"
     except (Exception, SystemExit) as error:  # the other runs may still succeed

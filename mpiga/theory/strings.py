@@ -8,8 +8,8 @@ import numpy as np
 from mpiga.arrays import Array
 from mpiga.errors import InputError
 from mpiga.evaluation.calls import BatchMode
+from mpiga.run.evaluators import evaluate_aside
 from mpiga.run.plan import Plan, Task
-from mpiga.run.staffing import evaluate_aside
 from mpiga.schemata import bit_rows
 from mpiga.settings import Count, validated
 from mpiga.spaces import Bits, BitString, Space, TaggedBits

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,10 @@ from mpiga.errors import InputError
 from mpiga.mutation import Mutation
 from mpiga.result import Result
 from mpiga.run.loading import load, result_of
+from mpiga.run.stored_run import reading
 from mpiga.schemata import Schema
 from mpiga.settings import Natural, several, validated
 from mpiga.spaces import BitString, Space
-from mpiga.storage.folder import read
 from mpiga.theory import crossovers
 from mpiga.theory.counting import schemata_of_order
 from mpiga.theory.exact import is_plain_flip
@@ -61,8 +60,9 @@ def last_schemata(folder: Path, schemata: crossovers.Patterns = (), order: Natur
 
     It has the given schemata and all of the given order; with neither, the tracked ones or else those of order 1.
     """
-    with closing(read(folder.expanduser())) as stored:
-        result, population = result_of(stored), stored.population[:]
+    with reading(folder.expanduser()) as run:
+        result = result_of(run)
+        population = run.checkpoint.population[:] if run.checkpoint and run.has_population else {}
     theorem, values = _Theorem(result.settings), population["values"][:, 0] if population else np.empty(0)
     if not (is_finite := np.isfinite(values)).any():
         raise InputError(f"the run in {folder} has no population with finite values yet")

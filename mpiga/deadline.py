@@ -6,7 +6,7 @@ from time import perf_counter
 from mpiga.errors import Halted
 
 
-class Curfew:
+class Deadline:
     def __init__(self) -> None:
         self.at, self.reason = math.inf, "interrupted"  # on `perf_counter`
         self.is_requested = False  # by a signal, which may have reached the objective's processes too

@@ -1,17 +1,17 @@
 """How far the run in a folder has got, for deciding whether to start it again."""
 
-from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mpiga.storage import folder, ledger
+from mpiga.run.stored_run import reading
+from mpiga.storage import folder
 
 
 class Milestone(NamedTuple):
     status: str  # of the last checkpoint
     saved: float
     failed: int  # when an error was last kept, or 0
-    work: tuple[int, int]  # evaluations in the checkpoint, and in the journal beyond it
+    work: tuple[int, int]  # evaluations in the checkpoint, and calls in the record beyond it
 
     @classmethod
     def of(cls, path: Path) -> Milestone:
@@ -20,13 +20,14 @@ class Milestone(NamedTuple):
             homes = (home for group in index["groups"] for home in (path / group["folder"]).glob("seed-*"))
             work = [cls.of(home).work for home in homes]
             return cls(index["status"], index["saved"], 0, (sum(w[0] for w in work), sum(w[1] for w in work)))
-        status, saved, evaluations, first_step = "running", 0.0, 0, 0
+        facts: dict[str, Any] = {"status": "running", "saved": 0.0, "nfev": 0}
+        calls = 0
         if folder.holds_run(path):
-            with closing(folder.read(path)) as stored:
-                status, saved, evaluations = (stored.facts[name] for name in ("status", "saved", "nfev"))
-                first_step = stored.tree["state"]["oldest_needed"]
+            with reading(path) as run:
+                facts = run.facts
+                calls = 0 if run.is_finished else len(run.lacking_rows()["slot"])
         failed = (path / folder.ERROR).stat().st_mtime_ns if (path / folder.ERROR).exists() else 0
-        return cls(status, saved, failed, (evaluations, len(ledger.entries(path, first_step))))
+        return cls(facts["status"], facts["saved"] or 0.0, failed, (facts["nfev"], calls))
 
     def since(self, before: Milestone) -> str:
         """How the session that began at `before` has ended: finished, failed or stopped. A kill counts as the last."""

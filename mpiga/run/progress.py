@@ -8,11 +8,12 @@ import numpy as np
 
 from mpiga.arrays import Array, Table, Tree
 from mpiga.population import Population
-from mpiga.ranking import FAILED, INFEASIBLE
+from mpiga.ranking import FAILED, INFEASIBLE, Ranking
 from mpiga.run import tally
 from mpiga.run.census import Census, tabulated
 from mpiga.run.front import Front
 from mpiga.run.snapshots import Snapshot, joined
+from mpiga.storage.recorder import Blocks
 
 ROWS = 2048  # kept of each table, at most
 
@@ -54,9 +55,23 @@ class News:
     tallies: dict[int, Array] = field(default_factory=dict)  # by generation
     front: Front = field(default_factory=Front)
     thins_front: bool = False
-    log: list[Population] = field(default_factory=list)  # evaluations: their numbers, generations, values and genes
+    unwritten: Blocks = field(default_factory=list)  # rows of the record that these ranks cannot write
     snapshots: dict[int, Snapshot] = field(default_factory=dict)  # by generation
     censuses: dict[int, Census] = field(default_factory=dict)  # by generation
+
+    @classmethod
+    def of(cls, evaluations: Table, ranking: Ranking) -> Self:
+        """From rows of the record."""
+        genes, values, numbers = (np.ascontiguousarray(evaluations[name]) for name in ("genes", "values", "evaluation"))
+        news = cls(len(numbers), int(evaluations["has_failed"].sum()))
+        costs = ranking.costs(values, strict=True)
+        if ranking.objectives > 1:
+            news.front.add(Population(genes=genes, values=values), costs, 0, numbers)
+        elif costs.min() < FAILED:
+            row = costs[:, 0].argmin()
+            news.finds.append(Finds(numbers, costs[:, 0], values[:, 0]))
+            news.best = Best(costs[row, 0], numbers[row], 0, values[row], genes[row])
+        return news
 
     def absorb(self, other: News) -> Self:
         self.evaluations += other.evaluations
@@ -64,7 +79,7 @@ class News:
         if other.finds:
             self.best = better(self.best, other.best)
             self.finds += other.finds
-        self.log += other.log
+        self.unwritten += other.unwritten
         for generation, snapshot in other.snapshots.items():
             self.snapshots[generation] = joined(self.snapshots.get(generation, {}), snapshot)
         for generation, census in other.censuses.items():
@@ -99,7 +114,7 @@ def _empty(**dtypes: Any) -> Callable[[], Table]:
 
 
 @dataclass(frozen=True)
-class Record:
+class Progress:
     evaluations: int = 0
     failures: int = 0
     best: Best = _NOTHING
@@ -124,11 +139,7 @@ class Record:
         """A genome of the answer, and its values."""
         return (self.front.genes[0], self.front.values[0]) if self.front else (self.best.genes, self.best.values)
 
-    def forgetting_best(self) -> Record:
-        """For when the values that it was chosen by no longer hold."""
-        return replace(self, best=_NOTHING, front=None)
-
-    def including(self, news: News) -> Record:
+    def including(self, news: News) -> Progress:
         evaluation, cost, fun = _improvements(news.finds, self.best.cost) if news.finds else _NO_FINDS
         improvements, history = self.improvements, self.history
         if len(fun):
@@ -150,18 +161,15 @@ class Record:
             front = Front([*([front] if front else []), *news.front]).points(thinned=news.thins_front)
             best_now = Best(step=front.columns["step"].max(initial=0))
         counts = self.evaluations + news.evaluations, self.failures + news.failures
-        return Record(*counts, best_now, history, improvements, front, census)
+        return Progress(*counts, best_now, history, improvements, front, census)
 
     def state(self) -> Tree:
         return vars(self) | {"best": self.best._asdict(), "front": self.front.columns if self.front else {}}
 
     @classmethod
-    def from_state(cls, state: Tree) -> Record:
-        improvements = dict(state["improvements"])
-        improvements.setdefault("feasible", np.ones(len(improvements["fun"]), bool))
+    def from_state(cls, state: Tree) -> Progress:
         return replace(
             cls(**state),
-            improvements=improvements,
             best=Best(**state["best"]),
             front=Population(**state["front"]) if state["front"] else None,
         )

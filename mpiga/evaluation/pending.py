@@ -6,7 +6,7 @@ from mpiga.arrays import Array
 from mpiga.population import Batch, Population
 
 
-class Journal:
+class Pending:
     """Holds an evaluator's outputs by slot. The genomes need no keeping: asking for the step again gives the same."""
 
     def __init__(self, outputs: Population) -> None:
@@ -37,7 +37,7 @@ def merged(*tables: Population) -> Population:
 
 
 def recall(table: Population, batch: Batch) -> tuple[Batch, Batch]:
-    """The candidates that are in a journal's table, with their outputs; and the others."""
+    """The candidates that are in a table of pending evaluations, with their outputs; and the others."""
     slots = table.columns["slots"]
     places = slots.searchsorted(batch.slots)
     found = slots.searchsorted(batch.slots, side="right") > places

@@ -1,0 +1,77 @@
+"""Calling the user's constraint functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mpiga.arrays import Array
+from mpiga.errors import InputError
+from mpiga.evaluation.returned import PLAIN_NUMBERS, as_amounts, violation
+from mpiga.functions import Function
+from mpiga.spaces import Space
+
+
+class Constraints:
+    """Gives the search the violation, and keeps each function's own values of the present points for the record."""
+
+    def __init__(self, functions: Sequence[Function], space: Space, *, take_batch: bool) -> None:
+        self.take_batch = take_batch
+        self._space = space
+        self._functions = functions
+        self._labels = [f"the constraint {function.name}" for function in functions]
+        self._widths = [0] * len(functions)  # A function may return more values for some points than for others.
+        self._amounts: list[Any] = []  # for each function, an item for each point
+
+    def begin(self) -> None:
+        """Forgets the points so far."""
+        self._amounts = [[] for _ in self._functions]
+
+    def violation_at(self, x: Any) -> float:
+        total = 0.0
+        for function, label, amounts in zip(self._functions, self._labels, self._amounts, strict=True):
+            amount = function.call(x)
+            if type(amount) in PLAIN_NUMBERS:
+                total += 0.0 if amount <= 0 else float(amount)
+            else:
+                amount = as_amounts(amount, label).flatten()
+                total += float(violation(amount))
+            amounts.append(amount)
+        return total
+
+    def violations(self, genes: Array) -> Array:
+        self.begin()
+        if not self.take_batch:
+            return np.array([self.violation_at(x) for x in self._space.decode(genes, batch=False)])
+        total = np.zeros(len(genes))
+        for place, (function, label) in enumerate(zip(self._functions, self._labels, strict=True)):
+            amounts = as_amounts(function.call(self._space.decode(genes, batch=True)), label)
+            if amounts.ndim not in (1, 2) or len(amounts) != len(genes):
+                wanted = f"a row for each of {len(genes)} candidates"
+                raise InputError(f"{label} should return {wanted}, not {amounts.shape}")
+            self._amounts[place] = amounts.reshape(len(genes), -1)
+            total += violation(self._amounts[place])
+        return total
+
+    def table(self, start: int, stop: int) -> tuple[tuple[str, ...], Array]:
+        """The names and the values for these of the present points. What a function has not returned is NaN."""
+        blocks = []
+        for place, amounts in enumerate(self._amounts):
+            some = amounts[start:stop]
+            widths = {getattr(amount, "size", 1) for amount in some}
+            self._widths[place] = max(self._widths[place], *widths, 0)
+            block = np.full((stop - start, self._widths[place]), np.nan)
+            if len(widths) == 1:
+                block[: len(some), : min(widths)] = np.vstack(some) if isinstance(some, list) else some
+            for row, amount in zip(block, some if len(widths) > 1 else (), strict=False):
+                row[: np.size(amount)] = amount
+            blocks.append(block)
+        return self._names(), np.hstack(blocks)
+
+    def _names(self) -> tuple[str, ...]:
+        given = [function.name for function in self._functions]
+        names: list[str] = []
+        for place, (name, width) in enumerate(zip(given, self._widths, strict=True)):
+            stem = name if name.isidentifier() and given.count(name) == 1 else f"g{place}"
+            names += [stem] if width == 1 else [f"{stem}_{number}" for number in range(width)]
+        return tuple(names)

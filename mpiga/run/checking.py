@@ -1,0 +1,124 @@
+"""The checks of a resume: which stored points are evaluated again, and when the owners have heard of them all."""
+
+import math
+import operator
+
+import numpy as np
+
+from mpiga.arrays import Array, Table
+from mpiga.evaluation.checks import FAILED, Check, Numbers
+from mpiga.run.stepper import Stepper
+from mpiga.run.stored_run import StoredRun
+from mpiga.run.trust import Refusal, Trust
+from mpiga.storage.rows import UNKNOWN, Key, Outcome, Purpose, keys_of, named_numbers, taken
+
+_MOST_CHECKS = 16
+_EVALUATIONS_PER_CHECK = 100
+_STRETCH = 64  # rows are read at each place, to find a success among them
+# Each pair is a share of the value itself, and a share of the objective's usual size for values near zero.
+_TOLERANCES = (1e-9, 1e-13)
+_BATCH_TOLERANCES = (1e-5, 1e-9)  # A batch of another size is summed in another order, perhaps in single precision.
+
+
+def choose_checks(run: StoredRun, lacking: Table, step_size: int, *, is_batch: bool) -> list[Check]:
+    """The best point, and then successes from all over the record."""
+    record = run.record
+    unchecked = run.manifest.unchecked
+    progress = run.progress_with(taken(lacking, ~np.isin(lacking["session"], unchecked)))
+    count = min(1 + progress.evaluations // _EVALUATIONS_PER_CHECK, _MOST_CHECKS)
+    chosen: dict[bytes, tuple[Key, Numbers, int]] = {}
+
+    def take_first(rows: Table) -> None:
+        for row in np.flatnonzero(_can_be_checked(rows, is_noisy=run.job["noisy"])).tolist():
+            (key,) = keys_of(taken(rows, slice(row, row + 1)))
+            if key.genome not in chosen:
+                chosen[key.genome] = key, named_numbers(rows, row, record.layout.constraints), rows["session"][row]
+                return
+
+    if progress.has_answer:
+        genes, values = progress.witness
+        number = int(progress.best.evaluation)
+        nearby = record.since(max(number - 2 * step_size, 0), number)
+        take_first(taken(nearby, (nearby["genes"] == genes).all(axis=1)))
+        if not (chosen or run.job["noisy"]):  # The sample of a cheap objective may have left it out.
+            chosen[genes.tobytes()] = Key(0, 0, 0, 0, genes.tobytes()), dict(enumerate(values.tolist())), UNKNOWN
+    places = count - len(chosen)
+    for stretch in record.stretches([place / places for place in range(places)], _STRETCH):
+        take_first(stretch)
+    for session in unchecked:
+        take_first(taken(lacking, lacking["session"] == session))
+    sizes = _usual_sizes(run)
+    return [_check(*choice, sizes, _BATCH_TOLERANCES if is_batch else _TOLERANCES) for choice in chosen.values()]
+
+
+def _can_be_checked(rows: Table, *, is_noisy: bool) -> Array:
+    """Noise is made again from the row's key, so that must be known."""
+    is_fit: Array = (rows["outcome"] == Outcome.SUCCESS) & (rows["repeat"] == 0) & (rows["purpose"] == Purpose.SEARCH)
+    return is_fit & (rows["step"] != UNKNOWN) if is_noisy else is_fit
+
+
+def _usual_sizes(run: StoredRun) -> Numbers:
+    """Of each value and constraint, early in the run."""
+    sizes: Numbers = {}
+    for rows in run.record.stretches([0.0], _STRETCH):
+        names: list[str | int] = [*range(run.layout.values), *run.record.layout.constraints]
+        for name, column in zip(names, np.hstack([rows["values"], rows["constraints"]]).T, strict=True):
+            if len(finite := column[np.isfinite(column)]):
+                sizes[name] = float(np.quantile(np.abs(finite), 0.25))
+    return sizes
+
+
+def _check(key: Key, numbers: Numbers, session: int, sizes: Numbers, shares: tuple[float, float]) -> Check:
+    stored = {name: number for name, number in numbers.items() if not math.isnan(number)} | {FAILED: 0.0}
+    tolerances = {
+        name: shares[0] * abs(number) + shares[1] * sizes.get(name, 0.0) if math.isfinite(number) else 0.0
+        for name, number in stored.items()
+    }
+    return Check(key, stored, tolerances, int(session))
+
+
+class Review:
+    """All owners call each method together. Only rank 0 has the `trust`."""
+
+    def __init__(self, stepper: Stepper, trust: Trust | None, *, has_checks: bool) -> None:
+        self.is_open = has_checks
+        self._has_begun = False
+        self._stepper = stepper
+        self._dispatcher = stepper.dispatcher
+        self._owners = stepper.evolution.colony.owners
+        self._trust = trust
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether there may be new values that do not go with the stored ones. No checkpoint may mix them."""
+        return self.is_open and self._has_begun
+
+    def update(self) -> None:
+        """Raises `Refusal` on all owners if the objective has changed."""
+        if not self.is_open:
+            return
+        checks = self._dispatcher.checks
+        self._has_begun = self._owners.agree(checks.has_begun, operator.or_)
+        if self._has_begun:
+            self._dispatcher.begin_checks(self._stepper.evolution.origin)
+            if not self._owners.agree(checks.undecided, operator.add):
+                self._conclude()
+
+    def finish(self, *, even_without_work: bool = False) -> None:
+        """Waits for the checks that have begun."""
+        self.update()
+        if self.is_open and (self._has_begun or even_without_work):
+            self._stepper.together(lambda: self._dispatcher.finish_checks(self._stepper.evolution.origin))
+            self.update()
+
+    def _conclude(self) -> None:
+        everyones = self._owners.reduce(list(self._dispatcher.checks.checks), operator.add)
+        refusal = None
+        try:
+            if self._trust:
+                self._trust.judge(everyones)
+        except Refusal as error:
+            refusal = error
+        if refusal := self._owners.broadcast(refusal):
+            raise refusal
+        self.is_open = False

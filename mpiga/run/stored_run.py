@@ -1,0 +1,143 @@
+"""All that a run folder holds: its last checkpoint, and the record, which may have got further."""
+
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mpiga.arrays import Table, Tree
+from mpiga.errors import InputError
+from mpiga.ranking import Ranking
+from mpiga.run.progress import News, Progress
+from mpiga.spaces import Space
+from mpiga.storage import folder, version_1
+from mpiga.storage.manifest import FILE, Manifest
+from mpiga.storage.record import Record, parts_in
+from mpiga.storage.rows import FIRST_TICKET, Layout, Outcome, Purpose, taken
+
+if TYPE_CHECKING:
+    from mpiga.storage.format import Stored
+
+
+_UNSAVED: dict[str, Any] = {"status": "running", "message": "", "saved": None, "nfev": 0, "nit": 0, "seconds": 0.0}
+
+
+def layout_of(space: Space, values: int) -> Layout:
+    return Layout(values, np.dtype(space.dtype).str, space.width)
+
+
+def objective_names(job: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(job["objectives"] or ["fun"])
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[StoredRun]:
+    """It is safe while the run is live."""
+    path = folder.home_of(path)
+    folder.require_run(path)
+    with contextlib.ExitStack() as stack:
+        checkpoint = folder.read(path) if folder.holds_checkpoint(path) else None
+        if checkpoint:
+            stack.callback(checkpoint.close)
+        yield StoredRun(path, checkpoint)
+
+
+class StoredRun:
+    def __init__(self, path: Path, checkpoint: Stored | None) -> None:
+        self.path = path
+        self.checkpoint = checkpoint
+        self.state: Tree = checkpoint.tree["state"] if checkpoint else {}
+        self.facts = checkpoint.facts if checkpoint else _UNSAVED
+        self.saved_manifest = checkpoint.manifest if checkpoint else None
+        manifest = Manifest.read(path)
+        self.is_version_1 = not (manifest or (checkpoint and checkpoint.facts["format_version"] > 1))
+        manifest = manifest or copy.deepcopy(self.saved_manifest) or version_1.journal_manifest(path)
+        if manifest is None:
+            raise InputError(f"{path} has recorded evaluations, but no {FILE} that says which job they belong to")
+        self.manifest: Manifest = manifest
+
+    @property
+    def job(self) -> dict[str, Any]:
+        return self.manifest.job
+
+    @cached_property
+    def space(self) -> Space:
+        return Space.described(self.job["space"])
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        goals = [goal or self.job["goal"] for goal in (self.job["objectives"] or {"": None}).values()]
+        return Ranking(goals, constrained=self.layout.values > len(goals))
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(self.space, self.job["layout"]["values"])
+
+    @cached_property
+    def record(self) -> Record:
+        return Record([self.old_rows()] if self.is_version_1 else parts_in(self.path), self.manifest, self.layout)
+
+    def old_rows(self) -> version_1.OldRows:
+        tree = self.checkpoint.tree if self.checkpoint else {}
+        return version_1.OldRows(self.path, self.manifest, tree, self.layout)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the checkpoint's values are those of an earlier version of the objective."""
+        return bool(self.saved_manifest and self.saved_manifest.version != self.manifest.version)
+
+    @property
+    def has_population(self) -> bool:
+        """One whose values are yet to be found, or found anew, does not count."""
+        return bool(self.checkpoint) and not (self.is_outdated or self.state.get("is_founding"))
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the last session has finished, or has been refused and so has changed nothing."""
+        if not (self.saved_manifest and self.facts["status"] == "finished"):
+            return False
+        return not any(self.manifest.sessions[len(self.saved_manifest.sessions) :])
+
+    def lacking_rows(self) -> Table:
+        """The valid rows that the checkpoint's population does not yet rest on."""
+        rows = self.record.since(int(self.state.get("needed_from", 0)))
+        if tickets := self.state.get("stepper"):
+            steps = rows["step"]
+            is_admitted = (steps >= FIRST_TICKET) & (steps < tickets["next"]) & ~np.isin(steps, tickets["open"])
+            rows = taken(rows, ~is_admitted)
+        return rows
+
+    def saved_progress(self) -> Progress:
+        """It includes what the checkpoint has of an unfinished step."""
+        if "progress" not in self.state:
+            return Progress()
+        progress = Progress.from_state(self.state.get("reported", self.state["progress"]))
+        return Progress(progress.evaluations, progress.failures) if self.is_outdated else progress
+
+    def progress_with(self, lacking: Table) -> Progress:
+        """What the run has found, if these of the lacking rows count too."""
+        saved = self.saved_progress()
+        evaluations = _whole_evaluations(taken(lacking, lacking["purpose"] == Purpose.SEARCH), self.job["repeats"])
+        if not len(evaluations["slot"]):
+            return saved
+        news = News.of(evaluations, self.ranking)
+        if "reported" in self.state and not self.is_outdated:  # The unfinished step is in both.
+            complete = Progress.from_state(self.state["progress"])
+            news.evaluations = max(news.evaluations - (saved.evaluations - complete.evaluations), 0)
+            news.failures = max(news.failures - (saved.failures - complete.failures), 0)
+        return saved.including(news)
+
+
+def _whole_evaluations(rows: Table, repeats: int) -> Table:
+    """A row for each evaluation whose calls are all there, with their mean."""
+    lasts = np.flatnonzero(rows["repeat"] == repeats - 1)
+    lasts = lasts[lasts >= repeats - 1]
+    lasts = lasts[rows["evaluation"][lasts] == rows["evaluation"][lasts - (repeats - 1)]]
+    calls = lasts[:, None] - np.arange(repeats)
+    with np.errstate(invalid="ignore"):
+        means = rows["values"][calls].mean(axis=1)
+    return taken(rows, lasts) | {"values": means, "has_failed": (rows["outcome"][calls] != Outcome.SUCCESS).any(axis=1)}

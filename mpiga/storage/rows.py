@@ -1,0 +1,120 @@
+"""What a row of the record of evaluations holds."""
+
+import functools
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiga.arrays import Array, Table
+
+COSTLY_SECONDS = 2e-3  # An evaluation that takes longer is always recorded.
+CAUSE_BYTES = 240
+UNKNOWN = -1  # is the step or the rank of a row whose older format did not have it
+# Evaluations outside the synchronous steps are keyed by numbers that no step reaches.
+FIRST_TICKET = 2**32  # An asynchronous run gives each candidate a ticket.
+FINAL_STEP = 2**60  # The finalists of a noisy run are keyed from here on.
+
+# The numbers of these two enumerations are stored.
+
+
+class Purpose(IntEnum):
+    SEARCH = 0
+    FINAL = 1  # A finalist of a noisy run is measured afresh.
+    CHECK = 2  # A resume tests whether a stored value still holds.
+    CONTROL = 3  # A rank that keeps failing tries a point that is known to succeed.
+
+
+class Outcome(IntEnum):
+    SUCCESS = 0
+    FAILURE = 1
+    VOID = 2  # The failure does not count, and the point is tried again.
+    RETRACTION = 3  # Rows are never rewritten, so this one makes an earlier failure void.
+
+
+class Origin(NamedTuple):
+    """Where in a run some evaluations belong."""
+
+    step: int
+    before: int = 0  # The run had completed this many evaluations.
+    generation: int = 0
+    is_numbered: bool = False  # Each slot takes one evaluation, so its number is known in advance.
+    purpose: Purpose = Purpose.SEARCH
+
+
+class Key(NamedTuple):
+    """Names one call of the objective. A resume that comes to the same call takes the recorded result."""
+
+    step: int
+    slot: int
+    turn: int  # A local search makes many evaluations in one slot.
+    repeat: int  # A noisy evaluation is the mean of several calls.
+    genome: bytes
+
+
+KEY_COLUMNS = ("step", "slot", "turn", "repeat")
+_SINGLE_COLUMNS = [
+    ("session", "<i4"),
+    ("rank", "<i4"),
+    ("purpose", "u1"),
+    ("before", "<i8"),
+    ("generation", "<i8"),
+    ("step", "<i8"),
+    ("turn", "<i4"),
+    ("repeat", "<i4"),
+    ("seconds", "<f4"),
+    ("slot", "<i8"),
+    ("evaluation", "<i8"),
+    ("outcome", "u1"),
+]
+
+
+class Layout(NamedTuple):
+    """The sizes of the columns. All rows of a file have the same layout."""
+
+    values: int  # There is one for each objective, and then one for the violation of any constraints.
+    gene_type: str
+    genome_width: int
+    constraints: tuple[str, ...] = ()
+    has_causes: bool = False
+
+
+@functools.cache
+def row_type(layout: Layout) -> np.dtype[np.void]:
+    """`horizon` is the greatest `before` so far in the file, so that a resume can find its rows by bisection."""
+    return np.dtype(
+        [
+            *_SINGLE_COLUMNS,
+            ("cause", f"S{CAUSE_BYTES if layout.has_causes else 1}"),
+            ("values", "<f8", (layout.values,)),
+            ("constraints", "<f8", (len(layout.constraints),)),
+            ("genes", layout.gene_type, (layout.genome_width,)),
+            ("horizon", "<i8"),
+            ("checksum", "<u4"),
+        ]
+    )
+
+
+def columns_of(rows: Array) -> Table:
+    return {name: rows[name] for name in rows.dtype.names or () if name not in ("horizon", "checksum")}
+
+
+def taken(table: Table, rows: Array | slice) -> Table:
+    return {name: column[rows] for name, column in table.items()}
+
+
+def joined(tables: list[Table]) -> Table:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def keys_of(table: Table) -> list[Key]:
+    numbers = (table[name].tolist() for name in KEY_COLUMNS)
+    genomes = (genome.tobytes() for genome in table["genes"])
+    return list(map(Key, *numbers, genomes, strict=True))
+
+
+def named_numbers(table: Table, row: int, constraint_names: tuple[str, ...]) -> dict[str | int, float]:
+    """A row's values by their place, and its constraints by their names."""
+    numbers: dict[str | int, float] = dict(enumerate(table["values"][row].tolist()))
+    numbers.update(zip(constraint_names, table["constraints"][row].tolist(), strict=True))
+    return numbers

@@ -1,0 +1,61 @@
+"""Which folder a group's runs go into. Earlier runs are kept only if the rule for a resume trusts their values."""
+
+import itertools
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mpiga.errors import InputError, local_notices
+from mpiga.fingerprints import without_digests
+from mpiga.run.session import Options, check_stored_values
+from mpiga.run.trust import Refusal
+from mpiga.storage import folder
+from mpiga.study.design import Group
+
+
+def earlier_homes(study: Path, groups: list[Group]) -> list[Path | None]:
+    """Where each group's runs were in the last sweep, unless its settings have changed since."""
+    try:
+        listed = {(entry["problem"], entry["setting"]): entry for entry in folder.read_study(study)["groups"]}
+    except InputError:  # There is none, or it is damaged and is about to be written anew.
+        listed = {}
+    entries = (listed.get((group.problem, group.setting)) for group in groups)
+    return [
+        Path(entry["folder"]) if entry and _settings(entry["job"]) == _settings(group.task.plan.describe()) else None
+        for entry, group in zip(entries, groups, strict=True)
+    ]
+
+
+def _settings(job: dict[str, Any]) -> str:
+    """The code of the user's functions is left for the trust rule to judge."""
+    space = {key: value for key, value in job["space"].items() if key != "formats"}
+    return without_digests(json.dumps(job | {"seed": None, "checkpoint": None, "space": space}, default=str))
+
+
+def trusted_home(study: Path, group: Group, earlier: Path | None, *, keep_values: bool) -> Path:
+    """The first folder that has no runs, or runs that may stay. The others are left as they are."""
+    later = (group.home.with_name(f"{group.home.name}-{number}") for number in itertools.count(2))
+    first_refusal = None
+    homes = itertools.chain([earlier] if earlier not in (None, group.home) else [], [group.home], later)
+    for home in filter(None, homes):
+        if not (refusal := _refusal(study, replace(group, home=home), keep_values=keep_values)):
+            break
+        first_refusal = first_refusal or refusal
+    if first_refusal:
+        local_notices.warning("%s, so its runs go into %s; the earlier ones stay", first_refusal, study / home)
+    return home
+
+
+def _refusal(study: Path, group: Group, *, keep_values: bool) -> str | None:
+    """One run stands for all of its group."""
+    places = (place for place in sorted((study / group.home).glob("seed-*")) if folder.holds_run(place))
+    seeds = (place.name.removeprefix("seed-") for place in places)
+    if (seed := next(filter(str.isdecimal, seeds), None)) is None:
+        return None
+    task, place = group.run(int(seed))
+    try:
+        check_stored_values(task, Options(study / place, resume=True, keep_values=keep_values, is_alone=True))
+    except Refusal as refusal:
+        return f"for {group.home.parent}, {refusal.cause}"
+    return None
