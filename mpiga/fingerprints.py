@@ -54,7 +54,7 @@ def fingerprint(thing: Any) -> str:
     if isinstance(thing, functools.partial):
         return combined(*map(fingerprint, (thing.func, *thing.args, *thing.keywords, *thing.keywords.values())))
     if callable(thing) and (source := _source(thing)):
-        return _digest(source.encode(errors="replace"))
+        return combined(source)
     if inspect.isfunction(thing):
         return combined(_instructions(thing.__code__))
     if isinstance(thing, str):
@@ -96,10 +96,13 @@ def is_users_own(module_name: str) -> bool:
 
 
 def _hash(thing: Any) -> str:
-    import joblib  # It is slow to import, and most runs have no data to hash.
+    from joblib.hashing import NumpyHasher  # It is slow to import, and most runs have no data to hash.
 
+    hasher = NumpyHasher()
+    # A frozen set's own order differs between processes, and joblib sorts only plain sets.
+    hasher.dispatch = hasher.dispatch | {frozenset: hasher.dispatch[set]}
     try:
-        return str(joblib.hash(thing))
+        return str(hasher.hash(thing))
     except Exception:  # A lock or an open file has no contents. The checks of a resume stand in for it.
         return type(thing).__name__
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,9 @@ class Launch:
     """A run in other processes. It outlives this one, and interrupting `wait` or `follow` leaves it running."""
 
     def __init__(self, path: Path, arguments: list[str]) -> None:
-        self.folder, self._log = path, tempfile.TemporaryFile()  # noqa: SIM115
+        self.folder = path
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._log.close)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "mpiga", "run", "-o", str(path), *arguments],
             env=without_launcher(keep_slurm=True),

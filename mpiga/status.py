@@ -1,11 +1,12 @@
 """How a run stands, for those who watch it."""
 
+import json
 import time
 from pathlib import Path
 from typing import Any
 
 from mpiga.errors import InputError
-from mpiga.run.loading import result_of
+from mpiga.result import FACTS
 from mpiga.run.stored_run import StoredRun, reading
 from mpiga.storage import folder
 
@@ -18,7 +19,7 @@ def status_of(path: Path) -> dict[str, Any]:
     if cause and not folder.holds_run(path) and not is_live:
         raise InputError(f"the run in {path} failed before its first checkpoint:\n{cause}")
     with reading(path) as run:
-        summary = result_of(run).summary()
+        summary = _summary(run)
     facts = run.facts
     times = run.checkpoint.tree.get("time", {}) if run.checkpoint else {}
     status = "running" if is_live else "failed" if cause else _last_status(run)
@@ -38,6 +39,16 @@ def status_of(path: Path) -> dict[str, Any]:
         "accepted_changes": run.manifest.accepted_changes,
         "error": cause,
     }
+
+
+def _summary(run: StoredRun) -> dict[str, Any]:
+    if not (run.checkpoint and run.is_finished):
+        from mpiga.run.loading import result_of  # It is slow to import, and the record may have more to tell.
+
+        return result_of(run).summary()
+    best = {name: column.tolist() for name, column in run.checkpoint.tree["best"].items()}
+    x = json.loads(best["x"][0]) if run.job["space"]["kind"] == "parameters" else best["x"]
+    return {"x": x, "fun": best["fun"], "stderr": best.get("stderr")} | {name: run.facts[name] for name in FACTS}
 
 
 def _last_status(run: StoredRun) -> str:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from collections import Counter
 from pathlib import Path
 
 import h5py
@@ -21,6 +22,7 @@ import mpiga
 from mpiga.catalog import FAMILIES
 from mpiga.problems import EAX, TSP
 from mpiga.run.plan import Plan
+from mpiga.storage.folder import holds_run
 from mpiga.streams import keys_for
 from mpiga.testing import assert_same, rugged
 
@@ -339,6 +341,18 @@ def write_job(name="job.toml", population=12, generations=20):
 
 def calls(name):
     return Path(name).read_text().split()
+
+
+def recorded(folder):
+    """How many rows of each purpose a run's record has, even while the run is starting."""
+    if not holds_run(Path(folder)):
+        return Counter()
+    return Counter(mpiga.load(folder).table("record")["purpose"].tolist())
+
+
+def checks(folder="run"):
+    """How many calls the resumes of a run have made to check its stored values."""
+    return recorded(folder)["check"]
 
 
 def facts(folder):

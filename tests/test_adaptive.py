@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import MORE_SPACES, SPACES, Counted, assert_same, keys, rugged
+from helpers import MORE_SPACES, SPACES, Counted, assert_same, checks, keys, rugged
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -52,7 +52,7 @@ def test_the_default_stays_in_its_space_and_resumes_in_the_middle_of_any_attempt
     for budget in range(1003, 12_000, 1003):
         result = mpiga.minimize(objective, space, stop=Stop(evaluations=budget), **options)
     assert_same(result, mpiga.minimize(rugged, space, stop=Stop(evaluations=budget), seed=1))
-    assert (len(objective.values), min(objective.values)) == (budget, result.fun)
+    assert (len(objective.values) - checks(), min(objective.values)) == (budget, result.fun)
     space.encode(objective.points[::7])
 
 

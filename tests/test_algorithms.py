@@ -4,7 +4,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import SPACES, Counted, assert_same, rugged, two_objectives
+from helpers import SPACES, Counted, assert_same, checks, rugged, two_objectives
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -321,9 +321,9 @@ def test_a_budget_takes_a_prefix_of_the_local_searches():
         result = mpiga.minimize(
             parts, mpiga.Bits(8), **options, stop=Stop(evaluations=budget), output="run", resume=True
         )
-        assert (len(parts.values), result.fun) == (budget, min(parts.values))
+        assert (len(parts.values) - checks(), result.fun) == (budget, min(parts.values))
     assert_same(result, expected)
-    assert sorted(parts.values) == sorted(whole.values)
+    assert set(parts.values) == set(whole.values)
 
 
 def test_an_error_in_a_local_search_loses_no_evaluation():
@@ -335,7 +335,7 @@ def test_an_error_in_a_local_search_loses_no_evaluation():
     with pytest.raises(ZeroDivisionError) as caught:
         mpiga.minimize(flaky, mpiga.Bits(8), **options, output="run")
     result = mpiga.minimize(flaky, mpiga.Bits(8), **options, output="run", resume=True)
-    assert (caught.value.result.nfev, len(calls)) == (44, result.nfev + 1)
+    assert (caught.value.result.nfev, len(calls)) == (44, result.nfev + 1 + checks())
     assert_same(result, mpiga.minimize(rugged, mpiga.Bits(8), **options))
 
 

@@ -8,8 +8,9 @@ import h5py
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, answer, command, contents, kill, python, started, wait_until, write
+from helpers import ROOT, answer, assert_same, command, kill, python, started, wait_until, write
 
+import mpiga
 from mpiga.problems import read_tsplib
 
 each_model = pytest.mark.parametrize("model", ["global", "islands", "cellular"])
@@ -112,13 +113,15 @@ def test_an_instance_file_is_a_job(data, name, optimum, model):
 def test_bad_input_gets_one_message_and_touches_no_run(arguments, message):
     write("cut.tsp", "DIMENSION: 3\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n")
     command("run", "job.toml", "-o", "run", "--set", "stop.generations=2")
-    before = contents("run")
+    before = mpiga.load("run")
+    checkpoint = Path("run/run.h5").read_bytes()
     done = command("run", *arguments, "-o", "run", "--resume", "--accept-change", ranks=3)
     assert (done.returncode, done.stdout) == (2, "")
     (line,) = (line for line in done.stderr.splitlines() if "mpiga" in line)
     assert message in line
     assert "Traceback" not in done.stderr
-    assert contents("run") == before
+    assert Path("run/run.h5").read_bytes() == checkpoint
+    assert_same(mpiga.load("run"), before)
 
 
 def test_list():

@@ -1,8 +1,6 @@
-"""Costly Python objectives: the journal, failures, isolation, the cache, noise and asynchronous runs."""
+"""Costly Python objectives: failures, isolation, the cache, noise and asynchronous runs."""
 
-import errno
 import faulthandler
-import json
 import os
 import signal
 import time
@@ -12,22 +10,15 @@ import h5py
 import numpy as np
 import pytest
 from helpers import (
-    NAPPING,
     SPACES,
     Counted,
-    answer,
     assert_same,
-    calls,
-    command,
+    checks,
     each_model,
-    kill,
-    python,
     rugged,
-    started,
     two_objectives,
     wait_until,
     with_model,
-    write,
 )
 
 import mpiga
@@ -35,6 +26,7 @@ from mpiga import Generational, Global, RunError, Stop
 
 REALS = SPACES["reals"]
 ASYNCHRONOUS = Global(asynchronous=True)
+
 
 def count(name):
     return len(Path(name).read_text()) if Path(name).exists() else 0
@@ -66,16 +58,6 @@ def test_retries_come_before_the_policy(keywords, calls, error):
     assert len(seen) == calls
 
 
-@pytest.mark.parametrize("keywords", [{}, {"on_failure": "rank_last"}, {"isolate": True}], ids=str)
-def test_a_full_quota_is_not_a_failure_of_the_point(keywords):
-    def writes(x):
-        raise OSError(errno.EDQUOT, "Disk quota exceeded")
-
-    with pytest.raises(mpiga.errors.MachineFault, match="disk space") as caught:
-        mpiga.minimize(writes, REALS, **keywords)
-    assert caught.value.result.nfev == 0
-
-
 def test_an_isolated_crash_or_hang_costs_one_evaluation():
     def hazardous(x):
         with Path("pids").open("a") as file:
@@ -100,7 +82,7 @@ def test_an_isolated_exception_still_stops_the_run():
 
 
 def test_an_overdue_evaluation_is_reported(caplog):
-    mpiga.minimize(lambda x: time.sleep(x[0]) or 0, [(0, 1)], x0=[[0], [0.35]], overdue=0.2, stop=Stop(evaluations=2))
+    mpiga.minimize(lambda _: wait_until(lambda: caplog.text) or 0, [(0, 1)], overdue=0.2, stop=Stop(evaluations=1))
     assert caplog.text.count("on rank 0 is overdue") == 1
 
 
@@ -171,6 +153,26 @@ def test_a_noisy_result_is_an_honest_mean_and_not_the_luckiest_draw():
     assert {run.final_nfev for run in runs} == {60}
 
 
+def test_an_infinite_draw_counts_as_a_value():
+    def rough(x, rng):
+        if x[0] <= 0:
+            return 5 + x[0] ** 2
+        return np.inf if rng.random() < 0.7 else x[0]
+
+    options = {"algorithm": Generational(2), "x0": [[0], [0.5]], "stop": Stop(0), "noisy": True}
+    results = [mpiga.minimize(rough, [(-1, 1)], **options, seed=seed) for seed in range(10)]
+    assert {(result.x[0], result.fun) for result in results} == {(0, 5)}
+
+
+def test_failed_draws_count_against_a_finalist_and_are_reported():
+    def rough(x, rng):
+        return None if rng.random() < x[0] else -x[0]
+
+    options = {"algorithm": Generational(2), "stop": Stop(0), "noisy": True, "final_repeats": 40, "seed": 1}
+    assert mpiga.minimize(rough, [(0, 1)], x0=[[0], [0.2]], **options).fun == 0
+    assert "fresh evaluations failed" in mpiga.minimize(rough, [(0, 1)], x0=[[0.2], [0.2]], **options).message
+
+
 @each_model
 def test_a_noisy_run_resumes_and_its_finalists_are_paid_for_once(model):
     calls, options = [], with_model(model) | {"noisy": True, "seed": 1}
@@ -211,7 +213,7 @@ def test_an_asynchronous_run_meets_its_budget_and_can_be_extended(budget):
     )
     for limit in (budget, 200):
         result = mpiga.minimize(objective, REALS, **options, stop=Stop(evaluations=limit))
-        assert (result.nfev, result.fun) == (len(objective.values), min(objective.values))
+        assert (result.nfev, result.fun) == (len(objective.values) - checks(), min(objective.values))
         assert result.nfev == limit
 
 

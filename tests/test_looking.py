@@ -55,29 +55,26 @@ def test_a_front_loads_and_has_flat_tables():
     )
     assert_same(loaded := mpiga.load("run"), result)
     assert list(pd.DataFrame(loaded.table("history"))) == ["generation", "evaluations", "failures", "mean_a", "mean_b"]
-    assert list(pd.DataFrame(loaded.table("evaluations")))[-4:] == ["x4", "a", "b", "violation"]
+    assert list(pd.DataFrame(loaded.table("evaluations")))[6:10] == ["x4", "a", "b", "violation"]
     np.testing.assert_array_equal(pd.DataFrame(loaded.table("front"))[["a", "b"]], result.fun)
     with pytest.raises(mpiga.InputError, match="did you mean 'history'"):
         loaded.table("histroy")
 
 
 @each_model
-def test_the_log_has_each_evaluation_once_and_snapshots_hide_the_breaks(model):
+def test_the_record_has_each_evaluation_once_and_snapshots_hide_the_breaks(model):
     objective, options = Counted(), with_model(model) | {"space": SPACES["reals"], "seed": 1}
     for budget in (7, 103, 104, 300):
         result = mpiga.minimize(objective, **options, stop=Stop(evaluations=budget), output="run", resume=True)
         table = pd.DataFrame(result.table("evaluations"))
         assert list(table["evaluation"]) == list(range(1, budget + 1))
-        assert sorted(table["fun"]) == sorted(objective.values)
+        assert sorted(result.table("record")["fun"]) == sorted(objective.values)
     assert list(table["fun"]) == [rugged(x) for x in table.loc[:, "x0":"x4"].to_numpy()]
     mpiga.minimize(rugged, **options, stop=Stop(evaluations=300), output="whole")
     with h5py.File("run/run.h5") as parts, h5py.File("whole/run.h5") as whole:
         np.testing.assert_equal(
             *({name: data[()] for name, data in file["snapshots"].items()} for file in (parts, whole))
         )
-    Path("run/evaluations.log").write_bytes(Path("run/evaluations.log").read_bytes()[::-1])
-    with pytest.raises(mpiga.InputError, match="is damaged"):
-        result.table("evaluations")
 
 
 @pytest.mark.parametrize(("name", "expected"), [("bits", 1 / 2), ("permutation", 1 - 2 / 10)])

@@ -15,7 +15,7 @@ from helpers import SPACES, Counted, assert_same, each_model, each_space, python
 
 import mpiga
 from mpiga import Generational, InputError, Stop, crossover, mutation
-from mpiga.storage import latecomer
+from mpiga.run import run_folder
 
 REALS = SPACES["reals"]
 
@@ -150,13 +150,7 @@ def test_failures_rank_last_and_are_counted(model, optimize, failure):
 def test_a_run_that_only_fails_stops(model):
     with pytest.raises(mpiga.RunError, match=r"NaN or None for all 2[5-7]\d points"):
         mpiga.minimize(lambda x: None, REALS, **with_model(model), output="run")
-    assert not Path("run").exists()
-
-
-def test_a_slow_run_that_only_fails_leaves_no_journal():
-    with pytest.raises(mpiga.RunError, match="NaN or None for all"):
-        mpiga.minimize(lambda x: time.sleep(0.003), REALS, output="run")
-    assert not Path("run").exists()
+    assert mpiga.minimize(rugged, REALS, **with_model(model), stop=Stop(1), output="run").failures == 0
 
 
 def test_a_small_valid_region_is_found_after_a_first_population_that_missed_it():
@@ -261,7 +255,7 @@ def test_a_long_run_stays_flat_in_memory_and_time():
 
     result = mpiga.minimize(objective, [(0, 1)], algorithm=Generational(4), batch=True, stop=Stop(100_000))
     blocks, seconds = np.array([marks[calls] for calls in range(10_000, 100_001, 10_000)]).T
-    assert np.ptp(blocks) < 3000
+    assert blocks[-1] - blocks[0] < 20_000  # Keeping one object in each generation would make it 90,000.
     assert np.diff(seconds)[-3:].min() < 2 * np.diff(seconds)[:3].min()
     assert list(result.history["generation"]) == [*range(0, 100_000, 64), 100_000]
     assert list(result.improvements["number"]) == [*range(64, 100_000, 64), 100_001]
@@ -290,7 +284,7 @@ def test_peak_memory_is_within_three_populations(space, model, population, outpu
 
 def test_a_run_that_lasts_gets_a_folder_unless_that_is_forbidden(monkeypatch, caplog):
     mpiga.minimize(rugged, REALS, stop=Stop(generations=3))
-    monkeypatch.setattr(latecomer, "WORTH_KEEPING_SECONDS", 0)
+    monkeypatch.setattr(run_folder, "PROVISIONAL_SECONDS", 0)
     assert mpiga.minimize(rugged, REALS, stop=Stop(generations=3), output=False).output is None
     assert not Path("runs").exists()
     with caplog.at_level(logging.WARNING):

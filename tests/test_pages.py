@@ -87,7 +87,7 @@ def test_a_studys_report(page):
     settings = f'settings = {{ "{ATTACK}" = {{}}, weak = {{ algorithm = {{ mutation = [], crossover = [] }} }} }}'
     job = "problem.builtin = 'sphere'\nspace.size = 2\n"
     job += f"stop = {{ evaluations = 900, target = 1e-6 }}\n[sweep]\nseeds = 6\n{settings}"
-    sweep(write("study.toml", job), [], Path("study"), lambda *_: None)
+    sweep(write("study.toml", job), [], Path("study"), lambda *_: None, keep_values=False)
     assert opened(page, "study") == ["1-convergence", "1-spread"]
     assert page.locator(".tests td").all_inner_texts() == [ATTACK, "weak", "100%", f"{2 / 924:.2g}", "better"]
     assert "100% (61% to 100%)" in page.inner_text(".summary")
@@ -109,7 +109,8 @@ def test_a_studys_report(page):
 def test_figures_are_saved(settings, figure):
     mpiga.minimize(**{"objective": rugged, "space": [(0, 1)] * 2, "stop": Stop(2)} | settings, output="run")
     write_report(Path("run"), Path("figures"))
-    assert Image.open(f"figures/{figure}.png").width > 1000
+    with Image.open(f"figures/{figure}.png") as image:
+        assert image.width > 1000
     assert Path(f"figures/{figure}.svg").exists()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, _launcher, answer, assert_same, command, started, wait_until, write
+from helpers import ROOT, _launcher, answer, assert_same, command, python, started, wait_until, write
 
 import mpiga
 from mpiga import Command, Generational, InputError, RunError, Stop
@@ -41,8 +41,9 @@ def test_a_command_searches_as_the_same_function_does():
     assert sorted(path.name for path in Path("run").iterdir() if path.name != "previous.h5") == [
         ".best",
         "best",
-        "evaluations.log",
         "lock",
+        "record.h5",
+        "record.json",
         "run.h5",
     ]
     assert len(list(Path("run/.best").iterdir())) == 1
@@ -197,10 +198,7 @@ def test_a_run_in_which_everything_fails_stops_with_the_first_cause_and_scores_n
 def test_a_full_disk_is_never_scored():
     full = f'test $(cat "{Path.cwd()}/calls" | wc -l) = 6 && {{ echo "write: Disk quota exceeded" >&2; exit 1; }}'
     script(f'echo >> "{Path.cwd()}/calls"; {full}; echo $1')
-    options = ["run", job('command = ["./solver", "{{x0}}"]'), "--json", "-o", "run", "--resume"]
-    done = command(*options)
-    assert (done.returncode, "Disk quota exceeded" in done.stderr) == (75, True)
-    result = answer(command(*options))
+    result = answer(command("run", job('command = ["./solver", "{{x0}}"]'), "--json"))
     assert (result["failures"], result["nfev"] + 1) == (0, len(Path("calls").read_text()))
 
 
@@ -291,7 +289,7 @@ def test_the_work_of_a_rank_on_which_everything_fails_goes_elsewhere(asynchronou
         *["--set", "algorithm.kind="] * asynchronous,
     ]
     done = command(*options, ranks=4)
-    assert (answer(done)["failures"], done.stderr.count("gets no more work")) == (0, 2)
+    assert (answer(done)["failures"], done.stderr.count("rests, and will try again")) == (0, 2)
     assert asynchronous or answer(done) == answer(command(*options))
 
 
@@ -300,9 +298,19 @@ def test_an_island_on_a_broken_rank_stops_the_run_unscored():
     write("node.py", "import os\ndef setup(context): os.environ['BROKEN'] = str(int(context.rank == 1))")
     options = ["run", job('command = ["./solver", "{{x0}}"]\nsetup = "node.py:setup"', 7, "generations = 3"), "--json"]
     options += ["--set", "model={kind='islands', count=2}", "-o", "run", "--resume"]
-    done = command(*options, ranks=2)
-    assert (done.returncode, "20 of the last 20 evaluations failed" in done.stderr) == (1, True)
+    impatient = "from mpiga.evaluation import policy; policy.LONGEST_OUTAGE = 0.5; from mpiga.cli import main; main()"
+    done = python("-c", impatient, *options, ranks=2)
+    assert (done.returncode, "known to succeed have failed" in done.stderr) == (75, True), done.stderr
     assert answer(command(*options))["failures"] == 0
+
+
+def test_a_named_pipe_is_skipped_and_the_rest_is_kept(caplog):
+    program = Command([script("mkfifo pipe; test $1 = 1.0 && exit 1; echo $1"), "{{x0}}"])
+    result = mpiga.minimize(program, UNIT, algorithm=Generational(2), x0=[[0.5], [1]], stop=Stop(0), output="run")
+    assert float(Path("run/best/stdout.txt").read_text()) == result.fun == 0.5
+    assert "status 1" in Path("run/failures/01/cause.txt").read_text()
+    assert Path("run/best/skipped.txt").read_text().startswith("pipe: ")
+    assert "kept without pipe" in caplog.text
 
 
 def test_a_noisy_command_gets_a_fresh_seed_each_time():

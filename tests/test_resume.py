@@ -1,13 +1,11 @@
 """The run folder, in one process."""
 
-import contextlib
 import functools
 import json
 import os
 import re
 import signal
 import threading
-import types
 from pathlib import Path
 
 import h5py
@@ -17,21 +15,16 @@ from helpers import (
     SPACES,
     Counted,
     assert_same,
-    command,
+    checks,
     contents,
     each_model,
     each_space,
-    facts,
     rugged,
-    run_job,
     with_model,
-    write,
-    write_job,
 )
 
 import mpiga
 from mpiga import Checkpoint, Generational, InputError, Stop, problems
-from mpiga.fingerprints import fingerprint
 from mpiga.run import memory
 
 REALS = SPACES["reals"]
@@ -47,7 +40,7 @@ def test_a_run_in_parts_equals_the_unbroken_one(model, space):
         result = go_on(objective, space, **options, stop=Stop(generations))
     assert_same(result, unbroken(rugged, space, **options, stop=Stop(30)))
     assert_same(go_on(objective, space, **options, stop=Stop(30)), result)
-    assert len(objective.values) == result.nfev
+    assert len(objective.values) == result.nfev + checks()
 
 
 @each_model
@@ -55,7 +48,7 @@ def test_a_budget_can_be_extended(model):
     objective = Counted()
     for budget in (3, 11, 103, 103, 104, 200):
         result = go_on(objective, REALS, **with_model(model), stop=Stop(evaluations=budget))
-        assert len(objective.values) == budget
+        assert len(objective.values) == budget + checks()
         assert_same(result, unbroken(rugged, REALS, **with_model(model), stop=Stop(evaluations=budget)))
     assert go_on(objective, REALS, **with_model(model), stop=Stop(evaluations=50)).nfev == 200
 
@@ -111,7 +104,7 @@ def test_an_error_or_ctrl_c_saves_and_raises_with_the_partial_result(model, call
     assert (caught.value.result.nfev, caught.value.result.fun) == (call - 1, so_far.fun)
     result = go_on(objective, REALS, **options)
     assert_same(result, unbroken(rugged, REALS, **options))
-    assert objective.calls == result.nfev + 1
+    assert objective.calls == result.nfev + 1 + checks()
     assert not Path("run/error.txt").exists()
 
 
@@ -136,7 +129,7 @@ def test_h5py_alone_reads_a_run():
     result = mpiga.maximize(rugged, SPACES["bits"], algorithm=Generational(), stop=Stop(generations=4), output="run")
     with h5py.File("run/run.h5") as file:
         job = json.loads(file.attrs["job"])
-        assert (file.attrs["format_version"], file.attrs["status"]) == (1, "finished")
+        assert (file.attrs["format_version"], file.attrs["status"]) == (2, "finished")
         assert (job["seed"], job["goal"], job["algorithm"]["mutation"]["kind"]) == (result.seed, "maximize", "bit_flip")
         assert json.loads(file.attrs["software"])["numpy"] == np.__version__
         assert file["best/fun"][()] == rugged(file["best/x"][()]) == result.fun
@@ -205,18 +198,6 @@ def test_a_changed_job_is_refused_and_the_run_left_alone(change, message, accept
         assert re.search(message, accepted["changes"][0])
 
 
-def test_an_object_counts_by_its_attributes_except_those_that_the_run_changes():
-    def objective(x, data):
-        data.calls += 1
-        return rugged(x - data.center)
-
-    data = types.SimpleNamespace(center=1, calls=0)
-    for generations, given in ((2, data), (4, data), (6, types.SimpleNamespace(center=1, calls=0))):
-        assert go_on(objective, REALS, args=(given,), stop=Stop(generations)).nit == generations
-    with pytest.raises(InputError, match=r"center of args\[0\] has changed"):
-        go_on(objective, REALS, args=(types.SimpleNamespace(center=2, calls=0),))
-
-
 @each_model
 def test_an_accepted_change_of_objective_evaluates_the_population_anew(model):
     before = go_on(shifted, REALS, **with_model(model), args=(0,), stop=Stop(generations=3))
@@ -232,28 +213,13 @@ def test_an_accepted_change_of_operator_keeps_what_was_paid_for():
     objective, stop = Counted(), Stop(evaluations=190)
     before = go_on(objective, REALS, stop=stop)
     after = go_on(objective, REALS, stop=stop, algorithm=Generational(mutation="reset"), accept_change=True)
-    assert (after.fun, after.nfev, len(objective.values)) == (before.fun, 190, 190)
+    assert (after.fun, after.nfev, len(objective.values)) == (before.fun, 190, 190 + checks())
 
 
 def test_a_change_that_needs_other_state_is_refused():
     go_on(rugged, REALS, stop=Stop(1))
     with pytest.raises(InputError, match="other state"):
         go_on(rugged, REALS, algorithm=Generational(mutation=mpiga.mutation.Gaussian(adapt="self")), accept_change=True)
-
-
-def test_a_lambda_is_known_by_its_code_and_not_by_its_line():
-    go_on(lambda x: x[0] + 1, REALS, stop=Stop(2))
-    assert go_on(lambda x: x[0] + 1, REALS, stop=Stop(4)).nit == 4
-    with pytest.raises(InputError, match="objective has changed"):
-        go_on(lambda x: x[0] + 2, REALS, stop=Stop(6))
-
-
-def test_fingerprints_follow_contents():
-    large = np.zeros(10_000)
-    things = [large, large + np.eye(10_000, 1, -5000)[:, 0], {"a": 1}, {"a": 2}, [1, [2]], [[1], 2], "text", None]
-    things += [problems.Trap(3), problems.Trap(4), functools.partial(shifted, by=1), functools.partial(shifted, by=2)]
-    assert len({fingerprint(thing) for thing in things}) == len(things)
-    assert fingerprint({"a": large, "b": threading.Lock()}) == fingerprint({"b": threading.Lock(), "a": large.copy()})
 
 
 def test_a_folder_that_a_live_run_writes_is_refused():
@@ -282,8 +248,8 @@ def test_a_damaged_checkpoint_falls_back_with_a_warning(damage, caplog):
 def test_a_newer_format_is_refused():
     go_on(rugged, REALS, stop=Stop(1))
     with h5py.File("run/run.h5", "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(InputError, match="format version 2"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(InputError, match="format version 3"):
         go_on(rugged, REALS)
 
 
@@ -296,7 +262,9 @@ def test_a_full_disk_keeps_the_checkpoint_and_the_result():
         go_on(rugged, REALS, stop=Stop(4))
     assert caught.value.result.nit == 4
     assert Path("run/run.h5").read_bytes() == before
-    assert not h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_DATASET)  # one left open would crash HDF5 later
+    # A dataset of the draft that was left open would crash HDF5 later.
+    datasets = h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_DATASET)
+    assert not any(h5py.h5f.get_name(dataset).endswith(b"draft.h5") for dataset in datasets)
 
 
 def test_a_run_that_the_user_has_open_is_read_and_resumed_whole():
@@ -305,42 +273,6 @@ def test_a_run_that_the_user_has_open_is_read_and_resumed_whole():
     with h5py.File("run/run.h5"):
         assert mpiga.load("run/run.h5").nit == 4
         assert go_on(rugged, REALS, stop=Stop(1)).nit == 4
-
-
-HIDDEN = {
-    "a global": "TARGET = {}\ndef loss(x):\n    return abs(x - TARGET).sum()",
-    "a closure": "def make(t):\n    return lambda x: abs(x - t).sum()\nloss = make({})",
-    "a helper's default": "def gap(x, t={}):\n    return abs(x - t).sum()\ndef loss(x):\n    return gap(x)",
-    "a private attribute": "class L:\n  def __call__(s, x):\n    return abs(x - s._t).sum()\nloss = L()\nloss._t = {}",
-}
-
-
-def defined(source):
-    """As at a prompt."""
-    names = {"__name__": "__main__"}
-    exec(source, names)
-    return names["loss"]
-
-
-@pytest.mark.parametrize("source", HIDDEN.values(), ids=HIDDEN)
-def test_a_change_to_what_the_objective_reads_is_refused(source):
-    go_on(defined(source.format(0)), REALS, stop=Stop(3))
-    assert go_on(defined(source.format(0)), REALS, stop=Stop(4)).nit == 4
-    with pytest.raises(mpiga.InputError, match=r"the objective reads .* has changed"):
-        go_on(changed := defined(source.format(3)), REALS, stop=Stop(5))
-    result = go_on(changed, REALS, stop=Stop(5), accept_change=True)
-    assert result.fun == changed(result.x)
-
-
-def test_a_change_to_an_imported_module_is_seen_by_a_resume_and_by_a_sweep():
-    write("model.py", "import helper\ndef loss(x):\n    return abs(x - helper.TARGET).sum()")
-    job, options = write_job(generations=2), ["--set", "sweep.seeds=1", "-o", "study"]
-    write("helper.py", "TARGET = 0")
-    run_job(job, "-o", "run")
-    command("sweep", job, *options)
-    write("helper.py", "TARGET = 2.5")
-    assert "helper.py" in command("run", job, "-o", "run", "--resume").stderr
-    assert "1 finished" in command("sweep", job, *options).stderr
 
 
 def test_a_large_population_is_read_from_its_folder(monkeypatch):

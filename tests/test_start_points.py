@@ -14,7 +14,6 @@ from mpiga.cli.export import export
 
 LINE = [(0, 100)]
 each_source = pytest.mark.parametrize("source", ["result", "run", "population.csv", "evaluations.csv"])
-each_source_of_violations = pytest.mark.parametrize("source", ["result", "run", "evaluations.csv"])
 
 
 def chosen(x0, count, space=LINE, **keywords):
@@ -31,7 +30,7 @@ def earlier(source, objective, points, space=LINE, **keywords):
     return result if source == "result" else source
 
 
-@each_source_of_violations
+@each_source
 @pytest.mark.parametrize(
     ("keywords", "expected"),
     [
@@ -45,7 +44,6 @@ def test_feasibility_or_the_penalty_decides(source, keywords, expected):
     assert chosen(x0, 4, constraints=1, **keywords).ravel().tolist() == expected
 
 
-@pytest.mark.xfail(strict=True, reason="the population table has no column for the violation")
 def test_an_exported_population_keeps_its_feasible_points():
     x0 = earlier("population.csv", lambda x: x[0], range(10), constraints=lambda x: 7 - x[0])
     assert chosen(x0, 4, constraints=1).ravel().tolist() == [6, 7, 8, 9]
@@ -81,14 +79,14 @@ def test_a_run_with_other_objectives_is_ranked_by_its_own(source):
     assert chosen(x0, 4).ravel().tolist() == [6, 7, 8, 9]
 
 
-@each_source_of_violations
+@each_source
 def test_repeats_come_after_different_points_but_before_infeasible_ones(source):
     x0 = earlier(source, lambda x: x[0], [0, 1, 1, 1, 2, 3, 4, 4], constraints=lambda x: 1 - x[0])
     assert chosen(x0, 4, constraints=1).ravel().tolist() == [1, 2, 3, 4]
     assert chosen(x0, 6, constraints=1).ravel().tolist() == [1, 1, 1, 2, 3, 4]
 
 
-@each_source_of_violations
+@each_source
 @pytest.mark.parametrize("objective", ["fun", "violation", "evaluation"])
 def test_columns_that_the_export_has_renamed(source, objective):
     space = {"fun": (0, 9), "Violation": (0, 9), "fun_": 3}

@@ -12,6 +12,7 @@ from helpers import (
     assert_same,
     assert_same_files,
     calls,
+    checks,
     command,
     facts,
     rugged,
@@ -73,7 +74,7 @@ def test_no_evaluation_starts_that_cannot_finish_before_the_deadline(model):
     assert (done.returncode, done.stderr.count("time limit is near")) == (75, 1), done.stderr
     assert facts("run")["nfev"] == len(calls("calls")) > 0
     assert_resumes(*options, CALLS="calls")
-    assert facts("run")["nfev"] == len(calls("calls"))
+    assert facts("run")["nfev"] + checks() == len(calls("calls"))
 
 
 def test_a_python_call_raises_at_the_deadline(monkeypatch):
@@ -87,7 +88,7 @@ def test_a_python_call_raises_at_the_deadline(monkeypatch):
         mpiga.minimize(objective, **options)
     monkeypatch.delenv("MPIGA_DEADLINE")
     assert_same(mpiga.minimize(objective, **options, output="run", resume=True), mpiga.minimize(rugged, **options))
-    assert len(objective.values) == 298
+    assert len(objective.values) == 298 + checks()
 
 
 def test_a_program_that_the_schedulers_signal_kills_is_not_scored():

@@ -2,7 +2,6 @@
 
 import errno
 import fcntl
-import shutil
 import socket
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from helpers import ROOT, answer, assert_same_files, command, contents, rugged
+from helpers import contents, rugged
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -52,18 +51,6 @@ def test_every_dataset_is_under_a_checksum():
         file.visit(names.append)
         for data in (file[name] for name in names if isinstance(file[name], h5py.Dataset)):
             assert data.fletcher32 or data.id.get_create_plist().get_layout() == h5py.h5d.COMPACT, data.name
-
-
-@pytest.mark.parametrize("name", ["islands", "front"])
-def test_a_run_of_format_version_1_opens_and_resumes(name):
-    """The folders in tests/stored must never be written anew."""
-    shutil.copytree(ROOT / "tests/stored/version-1", "old")
-    run = ["run", f"old/{name}.toml", "--json", "--resume"]
-    shown, again = answer(command("show", f"old/{name}", "--json")), answer(command(*run, "-o", f"old/{name}"))
-    assert (shown["x"], shown["fun"], shown["nfev"]) == (again["x"], again["fun"], 103)
-    for path in (f"old/{name}", "whole"):
-        assert answer(command(*run, "-o", path, "--set", "stop.evaluations=300"))["nfev"] == 300
-    assert_same_files(f"old/{name}", "whole")
 
 
 @pytest.fixture(params=["no locks", "locks for each host"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import NAPPING, assert_same_files, calls, command, contents, run_job, started, wait_until, write
+from helpers import NAPPING, assert_same_files, calls, command, run_job, started, wait_until, write
 
 import mpiga
 from mpiga.report import statistics
@@ -32,7 +32,7 @@ def study(in_scratch_folder):
 
 
 def rerun(*overrides):
-    return +sweep(Path("study.toml"), overrides, Path("study"), lambda *_: None)
+    return +sweep(Path("study.toml"), overrides, Path("study"), lambda *_: None, keep_values=False)
 
 
 def test_each_cell_equals_the_run_made_alone_and_a_stopped_sweep_goes_on():
@@ -56,11 +56,11 @@ def test_each_cell_equals_the_run_made_alone_and_a_stopped_sweep_goes_on():
 def test_a_rerun_does_only_what_is_missing_or_has_changed_and_loses_nothing():
     assert rerun() == {"finished": 24}
     first = next(Path("study/own").glob("*/*/seed-1"))
-    before = contents(first)
+    before = (first / "run.h5").read_bytes()
     assert rerun("sweep.seeds=4") == {"kept": 24, "finished": 8}
     write("model.py", "def loss(x): return 1 / 0")
     assert rerun() == {"kept": 12, "failed": 12}
-    assert contents(first) == before
+    assert (first / "run.h5").read_bytes() == before
 
 
 def test_a_signal_in_the_last_moment_of_a_run_stops_the_rest():

@@ -150,7 +150,6 @@ def test_a_boolean_in_a_batch_functions_constraints_is_refused():
         mpiga.minimize(lambda X: X[:, 0], BOX, batch=True, constraints=lambda X: [(a, b > 0) for a, b in X])
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("isolate", [False, True])
 @pytest.mark.parametrize(
     ("batch", "objective"),

@@ -3,9 +3,11 @@
 import contextlib
 import ctypes
 import io
+import marshal
 import sys
 import threading
 from collections.abc import Iterator
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -47,6 +49,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Objectives often hold a lock or a C library. The new process gets a lock of its own, and loads the library."""
 
     def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, CodeType):  # cloudpickle would drop its file's name, which a traceback needs.
+            return marshal.loads, (marshal.dumps(thing),)
         if type(thing) in _LOCKS:
             return _new_lock, (_LOCKS[type(thing)],)
         if isinstance(thing, ctypes.CDLL):

@@ -22,6 +22,7 @@ _BYTES_PER_SECOND = 2e8  # This is a guess, until a save has been timed.
 class Checkpoints:
     def __init__(self, settings: Checkpoint, run_folder: RunFolder, objective: Any, population_bytes: int) -> None:
         self.run_folder = run_folder
+        self.has_saved = False
         self.saved_evaluations = 0
         self.saving_seconds = population_bytes / _BYTES_PER_SECOND
         self._settings = settings
@@ -75,6 +76,7 @@ class Checkpoints:
         }
         files: dict[str, str] = getattr(self._objective, "files_for", lambda _: {})(result)
         folder.save(lambda path: write(path, facts, tree), files)
+        self.has_saved = True
         self.saved_evaluations = result.nfev
         taken = self.saving_seconds = time.perf_counter() - start
         self._due_at = result.seconds + taken + self._period(max(10.0, 100 * taken))

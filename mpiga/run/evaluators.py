@@ -1,6 +1,7 @@
 """What a rank needs in order to evaluate."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -96,7 +97,7 @@ def evaluating(
 
     tick()
     recorder.is_flush_due = False
-    with contextlib.closing(recorder), repeating(tick, min(_TICK_SECONDS, plan.overdue or _TICK_SECONDS)):
+    with contextlib.closing(recorder), repeating(tick, min(_TICK_SECONDS, (plan.overdue or math.inf) / 4)):
         try:
             if lessons:  # A local search looks up each of its own points.
                 yield Learner(lessons, objective, plan.ranking, plan.repairer(task.batch), cache), None

@@ -30,7 +30,7 @@ from mpiga.storage.folder import Folder, holds_run
 from mpiga.storage.kept_files import KeptFiles
 from mpiga.storage.manifest import REFUSED, Manifest
 from mpiga.storage.record import Record, parts_in
-from mpiga.storage.rows import Outcome
+from mpiga.storage.rows import COSTLY_SECONDS, Outcome
 
 PROVISIONAL_SECONDS = 60.0
 
@@ -43,6 +43,7 @@ class RunFolder:
         self.checks: list[Check] = []
         self.is_provisional = False
         self._lacking: tuple[int, Table] | None = None  # with the version that they are of
+        self._needed_from = 0  # This session's rows come after so many evaluations.
         self._may_open = False
         self._runs = Path("runs").absolute()  # An objective may change the working directory.
         self._keep_at = math.inf
@@ -69,6 +70,7 @@ class RunFolder:
         manifest = None if checkpoint else Manifest.read(folder.path)
         if checkpoint or (holds_run(folder.path) and not (manifest and manifest.is_fruitless)):
             self.run = StoredRun(folder.path, checkpoint)
+            self._needed_from = int(self.run.state.get("needed_from", 0))
             manifest = self.run.manifest
         else:
             folder.clear()
@@ -167,6 +169,15 @@ class RunFolder:
             notices.warning(
                 "the record stays in %s, as it cannot be packed: %s", self.folder.shown / logs.FOLDER, error
             )
+
+    def withdraw_if_unused(self) -> None:
+        """A resume that bad input has ended before any costly work leaves the run as it was, whatever it has accepted."""
+        trust = self.trust
+        if not (trust and trust.session and self.folder and self.folder.is_held):
+            return
+        rows = self.record().since(self._needed_from)
+        if rows["seconds"][rows["session"] == trust.session].sum() < COSTLY_SECONDS:
+            trust.withdraw_session()
 
     def discard(self) -> None:
         """Removes the folder if it is provisional."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from mpiga import slurm
 from mpiga.command import Command
-from mpiga.errors import InputError, RunError, Stopped, notices
+from mpiga.errors import InputError, RunError, Stopped, exit_status, notices
 from mpiga.evaluation.callers import Caller, Context, GroupCaller
 from mpiga.evaluation.checks import Checks
 from mpiga.evaluation.dispatch import Dispatcher
@@ -155,6 +155,8 @@ class _Session:
 
     def _keep_error(self, path: Path | None, error: BaseException) -> None:
         self.run_folder.discard()
+        if exit_status(error) == 2 and not self._checkpoints.has_saved:
+            self.run_folder.withdraw_if_unused()
         if path := path or self.run_folder.path:
             keep_error(path, error)
 

@@ -11,15 +11,16 @@ import numpy as np
 
 from mpiga.arrays import Table, Tree
 from mpiga.errors import InputError
-from mpiga.ranking import Ranking
-from mpiga.run.progress import News, Progress
-from mpiga.spaces import Space
 from mpiga.storage import folder, version_1
 from mpiga.storage.manifest import FILE, Manifest
 from mpiga.storage.record import Record, parts_in
 from mpiga.storage.rows import FIRST_TICKET, Layout, Outcome, Purpose, taken
 
+# What needs numba is imported when it is used, so that a finished run is shown without it.
 if TYPE_CHECKING:
+    from mpiga.ranking import Ranking
+    from mpiga.run.progress import Progress
+    from mpiga.spaces import Space
     from mpiga.storage.format import Stored
 
 
@@ -66,10 +67,14 @@ class StoredRun:
 
     @cached_property
     def space(self) -> Space:
+        from mpiga.spaces import Space
+
         return Space.described(self.job["space"])
 
     @cached_property
     def ranking(self) -> Ranking:
+        from mpiga.ranking import Ranking
+
         goals = [goal or self.job["goal"] for goal in (self.job["objectives"] or {"": None}).values()]
         return Ranking(goals, constrained=self.layout.values > len(goals))
 
@@ -113,6 +118,8 @@ class StoredRun:
 
     def saved_progress(self) -> Progress:
         """It includes what the checkpoint has of an unfinished step."""
+        from mpiga.run.progress import Progress
+
         if "progress" not in self.state:
             return Progress()
         progress = Progress.from_state(self.state.get("reported", self.state["progress"]))
@@ -120,6 +127,8 @@ class StoredRun:
 
     def progress_with(self, lacking: Table) -> Progress:
         """What the run has found, if these of the lacking rows count too."""
+        from mpiga.run.progress import News, Progress
+
         saved = self.saved_progress()
         evaluations = _whole_evaluations(taken(lacking, lacking["purpose"] == Purpose.SEARCH), self.job["repeats"])
         if not len(evaluations["slot"]):

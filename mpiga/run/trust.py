@@ -101,7 +101,7 @@ class Trust:
             try:
                 self._after_change(finding.changed, finding.name)
             except Refusal:
-                self._withdraw_session()
+                self.withdraw_session()
                 raise
         elif finding.scatters:
             notices.warning("the objective gives different values for the same point, so it is not deterministic")
@@ -164,7 +164,7 @@ class Trust:
             raise Refusal(self._shown, cause, "Raise stop.evaluations")
         self.manifest.version += 1
 
-    def _withdraw_session(self) -> None:
+    def withdraw_session(self) -> None:
         """The manifest is changed in place, since the record reads it."""
         vars(self.manifest).update(vars(self._before))
         self.manifest.sessions.append(REFUSED)

@@ -66,7 +66,7 @@ def journal_manifest(run_folder: Path) -> Manifest | None:
 
 
 def comparable_job(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """Only text is still hashed in the same way. A change to anything else is left for the checks to find."""
+    """Only a text file is still hashed in the same way. A change to anything else is left for the checks to find."""
     digests = {
         name: digest
         for name, digest in old["fingerprints"].items()
@@ -113,6 +113,7 @@ class OldRows:
         journaled = self._journaled(run_folder, tree)
         # The two files overlap. The journal's rows serve a resume, and the log's have their numbers.
         settled = tree["state"]["needed_from"] if tree else 0
+        logged["before"] = np.minimum(logged["before"], settled)  # The later ones are of the unfinished step.
         is_needed = journaled["before"] >= settled
         is_in_log = _is_among(journaled["genes"], logged["genes"])
         is_in_journal = (logged["before"] >= settled) & _is_among(logged["genes"], journaled["genes"][is_needed])

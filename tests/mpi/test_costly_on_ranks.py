@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers import SPACES, Counted, assert_same, each_model, rugged, with_model
+from helpers import SPACES, Counted, assert_same, checks, each_model, rugged, with_model
 from mpi4py import MPI
 from threadpoolctl import threadpool_info
 
@@ -82,7 +82,7 @@ def test_an_asynchronous_run_counts_every_call_and_resumes(on, mpi_tmp_path, sto
         for comm in on(count):
             result = mpiga.minimize(objective, REALS, **options, stop=limit, comm=comm, seed=1)
     values = [value for part in WORLD.allgather(objective.values) for value in part]
-    assert (result.nfev, result.fun) == (len(values), min(values))
+    assert (result.nfev + checks(mpi_tmp_path), result.fun) == (len(values), min(values))
     assert result.nfev == (stop.evaluations or (stop.generations and 10 * population) or result.nfev)
     assert objective.values
     if result.is_root:

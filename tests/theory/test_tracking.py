@@ -74,7 +74,7 @@ def test_the_bound_is_that_of_the_population_and_a_large_run_keeps_it(goal, scal
 
 
 def test_a_stored_runs_code_is_not_run_and_its_schemata_cannot_change():
-    write("own.py", "open('imported', 'w')\ndef rate(t):\n    return 0.1")
+    write("own.py", "open('imported', 'w').close()\ndef rate(t):\n    return 0.1")
     keywords = {"algorithm": Canonical(8, mutation={"kind": "bit_flip", "rate": "own.py:rate"}), "output": "run"}
     mpiga.maximize(sum, mpiga.Bits(5), track="1", stop=Stop(2), **keywords)
     Path("imported").unlink()

@@ -16,6 +16,7 @@ from instances import examples, tour_speed, tours
 from looking import reports, sweeps
 from operator_costs import operators
 from quality import bbob, pbo
+from record import record
 from scale import checkpoints, large, traffic
 from tables import header, medians, row
 from theory import theory
@@ -122,7 +123,7 @@ SECTIONS = {
 }
 SECTIONS |= {
     section.__name__: section
-    for section in (bbob, pbo, defaults, tours, tour_speed, examples, reports, sweeps, theory, width, commands)
+    for section in (bbob, pbo, defaults, tours, tour_speed, examples, reports, sweeps, theory, width, commands, record)
 }
 for chosen in sys.argv[1:] or SECTIONS:
     SECTIONS[chosen]()

@@ -22,7 +22,7 @@ def _timed(*arguments, ranks=1):
 
 
 def reports():
-    header("Run", "Its time", "Of which recording", "`run.h5`", "Log", "`mpiga report`", "The page")
+    header("Run", "Its time", "Of which recording", "`run.h5`", "`record.h5`", "`mpiga report`", "The page")
     for name, settings in {
         "A million generations of 8": job(SPHERE, REALS, 10**6, 8),
         "1,024 x 1,024 torus, 100 generations": job(ONEMAX, BITS, 100, 1024**2, model=TORUS),
@@ -32,9 +32,7 @@ def reports():
             (path := Path(home, "job.toml")).write_text(tomli_w.dumps(settings))
             whole, recording = json.loads(ours.output([__file__, path, run := Path(home, "run")]))
             seconds = _timed("report", run)
-            sizes = [
-                f"{(run / name).stat().st_size / 1e6:.1f} MB" for name in ("run.h5", "evaluations.log", "report.html")
-            ]
+            sizes = [f"{(run / name).stat().st_size / 1e6:.1f} MB" for name in ("run.h5", "record.h5", "report.html")]
             row(name, f"{whole:.1f} s", f"{recording / whole:.1%}", *sizes[:2], f"{seconds:.1f} s", sizes[2])
 
 
@@ -56,12 +54,12 @@ def sweeps():
 
 def _record(path, folder):
     """Times all that serves only the report, which is too little to show between two runs."""
+    from mpiga.evaluation.noting import CallNotes
     from mpiga.jit import clock
     from mpiga.job import load_job
-    from mpiga.run.chronicle import Chronicle
-    from mpiga.run.evolution import Evolution
     from mpiga.run.session import Options, solve
     from mpiga.run.snapshots import Camera
+    from mpiga.storage.recorder import Recorder
 
     spent = []
 
@@ -73,7 +71,7 @@ def _record(path, folder):
 
         return call
 
-    for owner, name in ((Camera, "take"), (Evolution, "_log"), (Chronicle, "add"), (Chronicle, "save")):
+    for owner, name in ((Camera, "take"), (CallNotes, "_sample"), (Recorder, "flush")):
         setattr(owner, name, timed(getattr(owner, name)))
     print([solve(lambda: load_job(path), Options(folder, wants_population=False)).seconds, sum(spent)])
 
