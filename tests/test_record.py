@@ -35,7 +35,9 @@ def written(folder, before):
     rows["before"] = before
     rows["slot"] = np.arange(len(before))
     with contextlib.closing(LogWriter(folder, "test", LAYOUT)) as writer:
-        writer.append(rows)
+        for row in rows:
+            writer.add(int(row["before"]), row.tobytes())
+        writer.flush()
     (path,) = log_paths(folder)
     return path
 
@@ -43,7 +45,7 @@ def written(folder, before):
 @given(before=counts, data=st.data())
 def test_a_log_that_is_cut_or_damaged_loses_only_those_rows(tmp_path_factory, before, data):
     path = written(tmp_path_factory.mktemp("log"), before)
-    size = row_type(LAYOUT).itemsize
+    size = row_type(LAYOUT).itemsize + 8 + 4
     text = bytearray(path.read_bytes())
     start = len(text) - size * len(before)
     flipped = data.draw(st.integers(start, len(text) - 1))

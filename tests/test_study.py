@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import NAPPING, assert_same_files, calls, command, run_job, started, wait_until, write
+from helpers import NAPPING, assert_same_files, calls, checks, command, run_job, started, wait_until, write
 
 import mpiga
 from mpiga.report import statistics
@@ -44,8 +44,8 @@ def test_each_cell_equals_the_run_made_alone_and_a_stopped_sweep_goes_on():
     assert process.returncode == 75
     done = command(*options[2:], "-n", 2, env=env | {"NAP": "0"})
     assert (done.returncode, "24 of 24 runs have finished" in done.stdout) == (0, True), done.stderr
-    # Each rank may have been in an evaluation. Its run may go on with another `rank` in the model, and so be checked.
-    assert 0 <= len(calls("calls")) - 6 * (60 + 90) <= 3 + 3
+    extra = sum(checks(path.parent) for path in Path("study/own").rglob("run.h5"))
+    assert 0 <= len(calls("calls")) - 6 * (60 + 90) - extra <= 3  # Each rank may have been in an evaluation.
     alone = (
         STUDY.partition("[sweep]")[0] + 'problem.objective = "model.py:loss"\nalgorithm = {kind="de", population=20}'
     )

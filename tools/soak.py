@@ -40,7 +40,7 @@ def costly(x):
     time.sleep(0.004)
     with open(f"calls/{os.getpid()}", "a") as file:
         print(x.tobytes().hex(), file=file)
-    return x @ x
+    return float(x @ x)
 
 def costly_and_failing(x):
     return costly(x) / int(np.sin(1000 * x[0]) < 0.3)
@@ -187,6 +187,7 @@ def soak(trial, kills, rng):
     if (broken / "run.h5").exists():
         generations += read(broken / "run.h5")["nit"]
     trial.finish("broken", rng.randint(1, 4), generations)
+    assert bool(read(broken / "run.h5")["failures"]) == trial.is_failing
     if trial.is_costly:
         tally += audit_calls(trial)
     if trial.is_reproducible:

@@ -87,7 +87,11 @@ class Calls:
             if count <= self._most_rows and not self.orders.known:
                 self._make_some(request)
                 return
-            known = [self.orders.known.get(key) for key in request.call_keys()] if self.orders.known else [None] * count
+            known = (
+                [self.orders.known.get(request.key(row)) for row in range(count)]
+                if self.orders.known
+                else [None] * count
+            )
             while (start := self.finished) < count:
                 if known[start] is not None:
                     request.results[start] = known[start]
@@ -234,10 +238,10 @@ class Calls:
                 time.sleep(_SIGNAL_SECONDS)
             if self._deadline.is_requested:  # The signal that stops the run may be what the evaluation has failed of.
                 raise Halted from None
-            if failure.is_from_outside and request.call_keys()[0] not in self.orders.last_tries:
+            if failure.is_from_outside and request.key(0) not in self.orders.last_tries:
                 if not may_run_again:
                     ends = 1 if self.orders.is_watched else 2
-                    raise NoOutcome(failure.cause, request.call_keys()[0], ends) from None
+                    raise NoOutcome(failure.cause, request.key(0), ends) from None
                 may_run_again = False
             elif attempts_left and not failure.is_from_outside:
                 attempts_left -= 1

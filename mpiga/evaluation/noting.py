@@ -1,5 +1,6 @@
 """What becomes of a finished call before anything else sees it: it is timed, recorded and listed for the report."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +11,14 @@ from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.overdue import Stopwatch
 from mpiga.evaluation.returns import Returns
 from mpiga.storage.recorder import Recorder
-from mpiga.storage.rows import COSTLY_SECONDS, Key, Origin, Outcome, Purpose, columns_of, named_numbers
+from mpiga.storage.rows import COSTLY_SECONDS, Key, Origin, Outcome, Purpose, named_numbers
 
 _BATCH_ROW_SECONDS = 2e-4  # A batch is costly if each further row adds this much, and a little for its bytes.
 _BATCH_BYTE_SECONDS = 2e-7
 _MEMORY = 0.9  # A call's weight in the share of costly ones falls by this factor with each later call.
 _COSTLY_SHARE = 0.15  # One slow call among cheap ones may be a hiccup, and stays below this.
 _NEGLIGIBLE_SHARE = 0.01
+_FEW_ROWS = 4
 _RETURNED_NAN = "the objective returned NaN or None"
 
 
@@ -34,9 +36,8 @@ class Request:
     def __getitem__(self, rows: slice) -> Request:
         return Request(self.origin, self.slots[rows], self.turn, self.repeat, self.genes[rows], self.results[rows])
 
-    def call_keys(self) -> list[Key]:
-        pairs = zip(self.slots.tolist(), self.genes, strict=True)
-        return [Key(self.origin.step, slot, self.turn, self.repeat, genome.tobytes()) for slot, genome in pairs]
+    def key(self, row: int) -> Key:
+        return Key(self.origin.step, self.slots.item(row), self.turn, self.repeat, self.genes[row].tobytes())
 
 
 class CallNotes:
@@ -63,38 +64,45 @@ class CallNotes:
         self.evaluated += count
         each = self._row_seconds if is_batch else COSTLY_SECONDS
         is_slow = seconds > COSTLY_SECONDS + each * (count - 1)
-        if not (is_slow or self._costly_share or self.calls is not None):
-            if self.recorder.sample_room > 0:
-                self._sample(request, start, stop, seconds)
-            return
-        has_failed = np.isnan(request.results[start:stop]).any(axis=1).tolist()
-        if is_slow or not all(has_failed):  # A quick failure says nothing about the cost of a success.
+        # A quick failure says nothing about the cost of a success.
+        if is_slow or (self._weighs_quick_calls and not self._failures(request, start, stop).all()):
             self._weigh(is_slow, count)
-        rows = None
-        if is_slow or self.is_costly or request.origin.purpose > Purpose.FINAL:
-            rows = self._rows(request, start, stop, seconds / count, "")
-            self.recorder.keep(rows, seconds, is_costly=is_slow)
-        elif self.recorder.sample_room > 0:
-            self._sample(request, start, stop, seconds)
+        recorder = self.recorder
+        is_kept = is_slow or self.is_costly or request.origin.purpose > Purpose.FINAL
+        if is_kept:
+            self._add(request, start, stop, seconds / count)
+            recorder.commit(seconds, is_costly=is_slow)
+        elif (room := recorder.sample_room) > 0:
+            self._add(request, start, min(stop, start + room), seconds / count)
+            recorder.count_sample(min(count, room))
         if self.calls is not None:
             # Cheap calls are soon made again, so only the last success and the failures after it matter.
-            last_success = max((row for row in range(count) if not has_failed[row]), default=0)
-            first = 0 if rows is not None else last_success
-            cause = _RETURNED_NAN if is_slow else ""
-            self._list(request[start + first : stop], has_failed[first:], cause, rows)
+            skipped = 0 if is_kept else max(np.flatnonzero(~self._failures(request, start, stop))[-1:], default=0)
+            for row in range(start + skipped, stop):
+                self._list(request, row, _RETURNED_NAN if is_slow else "")
 
     def note_failure(self, request: Request, seconds: float, cause: str, outcome: Outcome) -> None:
         """The call has raised, crashed or timed out."""
+        recorder = self.recorder
         is_slow = seconds > COSTLY_SECONDS
-        if is_slow or self.is_costly or self.calls is not None or self.recorder.sample_room > 0:
-            rows = self._rows(request, 0, len(request.genes), seconds, cause, has_returned=False)
+        is_kept = is_slow or self.is_costly or self.calls is not None
+        if is_kept or recorder.sample_room > 0:
+            rows = self._rows(request, 0, len(request.genes), seconds, cause)
             rows["outcome"] = outcome
-            if is_slow or self.is_costly or self.calls is not None:
-                self.recorder.keep(rows, seconds, is_costly=is_slow)
-            else:
-                self.recorder.sample(rows)
+            recorder.add(request.origin, rows.tobytes())
+            recorder.count_sample(len(rows))
+        if is_kept:
+            recorder.commit(seconds, is_costly=is_slow)
         if self.calls is not None and outcome == Outcome.FAILURE:
-            self._list(request, [True] * len(request.genes), cause, None)
+            for row in range(len(request.genes)):
+                self._list(request, row, cause)
+
+    @property
+    def _weighs_quick_calls(self) -> bool:
+        return bool(self._costly_share) or self.calls is not None
+
+    def _failures(self, request: Request, start: int, stop: int) -> Array:
+        return np.isnan(request.results[start:stop]).any(axis=1)
 
     def _weigh(self, is_slow: bool, count: int) -> None:
         kept = 0.0 if self._costly_share is None else _MEMORY**count
@@ -103,34 +111,53 @@ class CallNotes:
         self.is_costly = share > _COSTLY_SHARE
         self.slow_seconds = -1.0 if self.is_costly else COSTLY_SECONDS
 
-    def _sample(self, request: Request, start: int, stop: int, seconds: float) -> None:
-        end = min(stop, start + self.recorder.sample_room)
-        self.recorder.sample(self._rows(request, start, end, seconds / (stop - start), ""))
-
-    def _rows(
-        self, request: Request, start: int, stop: int, seconds: float, cause: str, *, has_returned: bool = True
-    ) -> Array:
+    def _add_each(self, request: Request, start: int, stop: int, seconds: float) -> None:
+        """For a few rows, this is quicker than NumPy."""
         recorder = self.recorder
+        values, constraints = self._numbers(request, start, stop)
+        for place, numbers in enumerate(values.tolist()):
+            is_failure = any(map(math.isnan, numbers))
+            packed = values[place].tobytes() + constraints[place].tobytes()
+            row = recorder.row(request.origin, request.key(start + place), seconds, is_failure, "", packed)
+            recorder.add(request.origin, row)
+
+    def _add(self, request: Request, start: int, stop: int, seconds: float) -> None:
+        """Each of the calls has taken `seconds`."""
+        if stop - start <= _FEW_ROWS:
+            self._add_each(request, start, stop, seconds)
+            return
+        values, constraints = self._numbers(request, start, stop)
+        rows = self._rows(request, start, stop, seconds, "")
+        rows["values"] = values
+        rows["constraints"] = constraints
+        rows["outcome"] = self._failures(request, start, stop)
+        self.recorder.add(request.origin, rows.tobytes())
+
+    def _numbers(self, request: Request, start: int, stop: int) -> tuple[Array, Array]:
+        """The values of these calls, and their constraints one by one."""
         results = request.results[start:stop]
-        amounts = results[:, self._returns.objectives :] if self._returns.constraints else None
-        if self._constraints and has_returned:
-            names, amounts = self._constraints.table(start, stop)
-            recorder.layout = recorder.layout._replace(constraints=names)
-        rows = recorder.make_rows(
-            request.origin, request.slots[start:stop], request.turn, request.repeat, seconds, cause
-        )
+        if not self._constraints:
+            return self._returns.values_of(results), results[:, self._returns.objectives :]
+        names, amounts = self._constraints.table(start, stop)
+        self.recorder.layout = self.recorder.layout._replace(constraints=names)
+        return results, amounts
+
+    def _rows(self, request: Request, start: int, stop: int, seconds: float, cause: str) -> Array:
+        origin = request.origin
+        rows = self.recorder.rows_like(origin, request.key(start), seconds, cause, stop - start)
+        rows["slot"] = request.slots[start:stop]
         rows["genes"] = request.genes[start:stop]
-        rows["values"] = self._returns.values_of(results)
-        if np.isnan(results).any():
-            rows["outcome"] = np.isnan(results).any(axis=1)
-        if amounts is not None:
-            rows["constraints"] = amounts
+        if origin.is_numbered:
+            rows["evaluation"] = request.slots[start:stop] + (origin.before + 1)
         return rows
 
-    def _list(self, request: Request, has_failed: list[bool], cause: str, rows: Array | None) -> None:
+    def _list(self, request: Request, row: int, cause: str) -> None:
+        """The cause counts only if the call has failed."""
         assert self.calls is not None
+        results = request.results[row].copy()
+        is_failure = any(map(math.isnan, results.tolist()))
         numbers = {}
-        if request.origin.purpose == Purpose.CHECK and rows is not None:
-            numbers = named_numbers(columns_of(rows), 0, self.recorder.layout.constraints)
-        for key, results, is_failure in zip(request.call_keys(), request.results.copy(), has_failed, strict=True):
-            self.calls.append(Call(key, results, is_failure, cause if is_failure else "", numbers))
+        if request.origin.purpose == Purpose.CHECK and not is_failure:
+            values, constraints = self._numbers(request, row, row + 1)
+            numbers = named_numbers(values[0], constraints[0], self.recorder.layout.constraints)
+        self.calls.append(Call(request.key(row), results, is_failure, cause if is_failure else "", numbers))

@@ -72,6 +72,8 @@ class FailurePolicy:
         self._patience = 1  # It doubles with each control that succeeds.
         self._first_failures = 0
         self._untried: set[int] = set()  # These ranks are at their first chunk, which may bring the first success.
+        self._unused = set(ranks)
+        self.assigned: dict[int, Chunk] = {}  # Each of these is for one rank alone.
         self._reported: set[int] = set()
         self._origin = Origin(0)  # of the latest chunk, which tells the record when a control was made
 
@@ -115,10 +117,13 @@ class FailurePolicy:
         """The rank has died. No control can settle its failures any more, so they stand."""
         self._ranks.discard(rank)
         self._untried.discard(rank)
+        self._unused.discard(rank)
         self._clear(rank)
 
     def next_for(self, rank: int, supply: Callable[[], Chunk | None]) -> Chunk | None:
         """For an idle rank: a control, a chunk that has to run again, or a new one."""
+        if rank in self.assigned:
+            return self.assigned.pop(rank)
         doubt = self.doubts.get(rank)
         if doubt and time.monotonic() < doubt.rests_until:
             return None
@@ -141,6 +146,7 @@ class FailurePolicy:
     def take(self, rank: int, chunk: Chunk) -> None:
         report = chunk.report
         self._untried.discard(rank)
+        self._unused.discard(rank)
         if not (report.calls or report.error):  # This is the usual case for a cheap objective.
             if report.is_costly:
                 self.note_cost(True)
@@ -170,6 +176,9 @@ class FailurePolicy:
         holding = [doubt for doubt in self.doubts.values() if doubt.held]
         if self.controls or not (holding or self._is_giving_up):
             return False
+        if holding and self._unused:
+            self._ask_unused_ranks(holding[0].held[0])
+            return True
         evidence = self.confer() if self.confer else self.evidence
         self.learn(evidence)
         if self.controls:
@@ -198,6 +207,13 @@ class FailurePolicy:
         """Until there is a control, a rank that fails quickly must not use up the work of the sound ones."""
         return self._is_giving_up or bool(doubt and doubt.streak >= _SEVERAL and self._untried)
 
+    def _ask_unused_ranks(self, failed: Chunk) -> None:
+        """All points so far may have gone to bad ranks, so one is tried once on each host that has an unused rank."""
+        key = failed.report.calls[-1].key
+        for rank in {self._hosts[rank]: rank for rank in self._unused}.values():
+            self.assigned[rank] = Chunk.probing(failed.origin, Purpose.CONTROL, key)
+        self._unused.clear()
+
     def _count_first_failures(self, calls: list[Call]) -> None:
         causes = [call.cause for call in calls if call.cause]
         self._first_failures += len(causes)
@@ -223,7 +239,7 @@ class FailurePolicy:
         return Chunk.probing(self._origin, Purpose.CONTROL, key)
 
     def _after_success(self, rank: int, chunk: Chunk, success: Call) -> None:
-        if chunk.origin.purpose != Purpose.CONTROL:
+        if chunk.origin.purpose != Purpose.CONTROL or not self.controls:
             self.controls.append(success.key)
         elif rank in self.doubts and not self.is_resting(rank):
             # Many ranks may run a control at once, and together they double the patience only once.

@@ -98,7 +98,7 @@ class WorkerPool:
             return
         fresh = functools.partial(supply, False, False)
         # Ranks that are in no doubt are alike, so once one gets nothing, the others need not be asked.
-        special = self._idle if policy.again else self._idle.keys() & policy.doubts.keys()
+        special = self._idle if policy.again or policy.assigned else self._idle.keys() & policy.doubts.keys()
         for worker in list(special):
             if chunk := policy.next_for(worker, fresh):
                 self._send(worker, chunk)

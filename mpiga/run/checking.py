@@ -32,7 +32,8 @@ def choose_checks(run: StoredRun, lacking: Table, step_size: int, *, is_batch: b
         for row in np.flatnonzero(_can_be_checked(rows, is_noisy=run.job["noisy"])).tolist():
             (key,) = keys_of(taken(rows, slice(row, row + 1)))
             if key.genome not in chosen:
-                chosen[key.genome] = key, named_numbers(rows, row, record.layout.constraints), rows["session"][row]
+                numbers = named_numbers(rows["values"][row], rows["constraints"][row], record.layout.constraints)
+                chosen[key.genome] = key, numbers, rows["session"][row]
                 return
 
     if progress.has_answer:

@@ -171,7 +171,7 @@ class RunFolder:
             )
 
     def withdraw_if_unused(self) -> None:
-        """A resume that bad input has ended before any costly work leaves the run as it was, whatever it has accepted."""
+        """A resume that bad input has ended before any costly work leaves the run as it was."""
         trust = self.trust
         if not (trust and trust.session and self.folder and self.folder.is_held):
             return

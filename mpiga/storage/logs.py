@@ -1,11 +1,11 @@
 """The files of a live record. Each has one writer, so a shared file system needs no locks.
 
-A file is a line of JSON with its layout, and then rows of one size, each of which ends in its CRC-32.
+A file is a line of JSON with its layout, and then rows of one size. Each row is followed by its horizon and its CRC-32.
+The horizon is the greatest `before` so far in the file, so that a resume can find its rows by bisection.
 """
 
 import bisect
 import contextlib
-import itertools
 import json
 import os
 import secrets
@@ -40,7 +40,9 @@ def replace_all(run_folder: Path, name: str, layout: Layout, rows: Array) -> Non
     for path in log_paths(run_folder):
         path.unlink()
     with contextlib.closing(LogWriter(run_folder, name, layout)) as writer:
-        writer.append(rows)
+        for row in rows:
+            writer.add(int(row["before"]), row.tobytes())
+        writer.flush()
         writer.sync()
 
 
@@ -50,18 +52,20 @@ class LogWriter:
         self._horizon = 0
         path = run_folder / FOLDER / f"{name}-{secrets.token_hex(4)}.log"
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        self._unwritten = json.dumps(layout._asdict()).encode() + b"\n"
+        self._row_bytes = row_type(layout).itemsize
+        self._unwritten = bytearray(json.dumps(layout._asdict()).encode() + b"\n")
 
-    def append(self, rows: Array) -> None:
+    def add(self, before: int, rows: bytes) -> None:
+        self._horizon = max(self._horizon, before)
+        horizon = self._horizon.to_bytes(8, "little")
+        for start in range(0, len(rows), self._row_bytes):
+            row = rows[start : start + self._row_bytes] + horizon
+            self._unwritten += row + zlib.crc32(row).to_bytes(_CHECKSUM_BYTES, "little")
+
+    def flush(self) -> None:
         """After an error, the file may end in a torn row and must not be used again."""
-        horizons = list(itertools.accumulate(rows["before"].tolist(), max, initial=self._horizon))
-        self._horizon = horizons[-1]
-        rows["horizon"] = horizons[1:]
-        rows["checksum"] = _checksums(rows)
-        data = self._unwritten + rows.tobytes()
-        self._unwritten = b""
-        while data:
-            data = data[os.write(self._descriptor, data) :]
+        while self._unwritten:
+            del self._unwritten[: os.write(self._descriptor, self._unwritten)]
 
     def sync(self) -> None:
         os.fsync(self._descriptor)
@@ -81,7 +85,7 @@ class LogReader:
             self._start = file.tell()
             size = file.seek(0, os.SEEK_END)
         self.layout = Layout(**header | {"constraints": tuple(header["constraints"])})
-        self._type = row_type(self.layout)
+        self._type = np.dtype([("row", row_type(self.layout)), ("horizon", "<i8"), ("checksum", "<u4")])
         self._count = (size - self._start) // self._type.itemsize
 
     def __len__(self) -> int:
@@ -91,7 +95,7 @@ class LogReader:
         """A damaged row is left out. The column `position` says which the others are."""
         rows = self._rows(start, stop)
         is_whole = rows["checksum"] == _checksums(rows)
-        return columns_of(rows[is_whole]) | {"position": start + np.flatnonzero(is_whole)}
+        return columns_of(rows[is_whole]["row"]) | {"position": start + np.flatnonzero(is_whole)}
 
     def first_since(self, before: int) -> int:
         """No row above this position has a `before` that large."""

@@ -1,7 +1,6 @@
 """One rank's way into the record: every costly evaluation at once, and a sample of the cheap ones."""
 
 import contextlib
-import itertools
 import math
 import time
 from collections.abc import Callable
@@ -12,13 +11,14 @@ import numpy as np
 from mpiga.arrays import Array
 from mpiga.errors import RecordError, local_notices
 from mpiga.storage.logs import LogWriter
-from mpiga.storage.rows import CAUSE_BYTES, Key, Layout, Origin, Outcome, row_type
+from mpiga.storage.rows import CAUSE_BYTES, SINGLES, Key, Layout, Origin, Outcome, row_type
 
-type Blocks = list[tuple[Layout, Array]]
+type Blocks = list[tuple[Layout, int, bytes]]  # Each has rows of one layout and one `before`.
 
+_NAN = np.float64(np.nan).tobytes()
 _BYTES_PER_SECOND = 2**20
 _BYTES_PER_DOUBLING = 2**22  # of the run's time
-_SYNC_SHARE = 1 / 300  # of the time of the evaluations
+_SYNC_SHARE = 1 / 1000  # of the time of the evaluations
 _LONGEST_SYNC = 0.1  # One slow sync must not put off the next for long.
 
 
@@ -51,41 +51,62 @@ class Recorder:
     def sample_room(self) -> int:
         return self.sample_limit - self._sampled
 
-    def make_rows(self, origin: Origin, slots: Array, turn: int, repeat: int, seconds: float, cause: str) -> Array:
-        """Rows whose points and results the caller fills in."""
+    def row(self, origin: Origin, key: Key, seconds: float, outcome: int, cause: str, numbers: bytes) -> bytes:
+        """`numbers` are the values and then the constraints."""
         if cause and not self.layout.has_causes:
             self.layout = self.layout._replace(has_causes=True)
-        step, before, generation, is_numbered, purpose = origin
-        rows = np.empty(len(slots), row_type(self.layout))
-        common = (self._session, self.rank, purpose, before, generation, step, turn, repeat, seconds)
-        rows[:] = (*common, 0, 0, Outcome.SUCCESS, cause.encode(errors="replace")[:CAUSE_BYTES], 0, np.nan, 0, 0, 0)
-        rows["slot"] = slots
-        if is_numbered:
-            rows["evaluation"] = slots + (before + 1)
-        return rows
+        _, before, generation, is_numbered, purpose = origin
+        step, slot, turn, repeat, genome = key
+        evaluation = before + slot + 1 if is_numbered else 0
+        singles = SINGLES.pack(
+            self._session,
+            self.rank,
+            purpose,
+            before,
+            generation,
+            step,
+            turn,
+            repeat,
+            seconds,
+            slot,
+            evaluation,
+            outcome,
+        )
+        size = CAUSE_BYTES if self.layout.has_causes else 1
+        return singles + cause.encode(errors="replace")[:size].ljust(size, b"\0") + numbers + genome
 
-    def keep(self, rows: Array, seconds: float, *, is_costly: bool = False) -> None:
-        """The rows are on disk when this returns, unless they are left for `take_unwritten`."""
+    def rows_like(self, origin: Origin, key: Key, seconds: float, cause: str, count: int) -> Array:
+        """Copies of one row, whose differences the caller fills in."""
+        numbers = _NAN * (self.layout.values + len(self.layout.constraints))
+        row = self.row(origin, key, seconds, Outcome.SUCCESS, cause, numbers)
+        return np.frombuffer(bytearray(row) * count, row_type(self.layout))
+
+    def add(self, origin: Origin, rows: bytes) -> None:
+        self._blocks.append((self.layout, origin.before, rows))
+
+    def commit(self, seconds: float, *, is_costly: bool = False) -> None:
+        """What has been added is on disk when this returns, unless it is left for `take_unwritten`."""
         if is_costly and self.open_folder and not self.folder:
             self.folder = self.open_folder()
             self.open_folder = None
-        if self.folder or self.open_folder:
-            self._blocks.append((self.layout, rows))
-            self._unsynced_seconds += seconds
-            self.flush()
+        self._unsynced_seconds += seconds
+        if not (self.folder or self.open_folder):
+            self._blocks = []
+        self.flush()
 
-    def sample(self, rows: Array) -> None:
-        self._sampled += len(rows)
-        self._blocks.append((self.layout, rows))
+    def count_sample(self, count: int) -> None:
+        """So many rows of cheap calls have been added. They are written about once a second."""
+        self._sampled += count
         if self.is_flush_due:
             self.flush()
 
     def retract(self, origin: Origin, key: Key, rank: int) -> None:
         """Makes a failure on that rank void."""
-        rows = self.make_rows(origin, np.array([key.slot]), key.turn, key.repeat, 0.0, "")
+        rows = self.rows_like(origin, key, 0.0, "", 1)
         rows["rank"] = rank
         rows["outcome"] = Outcome.RETRACTION
-        self.keep(rows, 0.0)
+        self.add(origin, rows.tobytes())
+        self.commit(0.0)
 
     def adopt(self, blocks: Blocks) -> None:
         """Writes the rows that another rank could not."""
@@ -120,17 +141,21 @@ class Recorder:
         self._close_writer()
 
     def _write_blocks(self, folder: Path) -> None:
-        for layout, alike in itertools.groupby(self._blocks, lambda block: block[0]):
-            if not (self._writer and self._writer.layout == layout):
+        writer = self._writer
+        for layout, before, rows in self._blocks:
+            if not (writer and writer.layout == layout):
+                if writer:
+                    writer.flush()
                 self._close_writer()
-                self._writer = LogWriter(folder, f"{self._session:04}-{self.rank}", layout)
-            parts = [rows for _, rows in alike]
-            self._writer.append(np.frombuffer(bytearray().join(rows.data for rows in parts), parts[0].dtype))
+                writer = self._writer = LogWriter(folder, f"{self._session:04}-{self.rank}", layout)
+            writer.add(before, rows)
+        assert writer
+        writer.flush()
         self._blocks = []
         # Until it is synced, a row outlives its process but not its host.
-        if self._writer and self._unsynced_seconds * _SYNC_SHARE > self._sync_seconds:
+        if self._unsynced_seconds * _SYNC_SHARE > self._sync_seconds:
             start = time.perf_counter()
-            self._writer.sync()
+            writer.sync()
             self._sync_seconds = min(time.perf_counter() - start, _LONGEST_SYNC)
             self._unsynced_seconds = 0.0
 

@@ -1,6 +1,7 @@
 """What a row of the record of evaluations holds."""
 
 import functools
+import struct
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -54,18 +55,18 @@ class Key(NamedTuple):
 
 KEY_COLUMNS = ("step", "slot", "turn", "repeat")
 _SINGLE_COLUMNS = [
-    ("session", "<i4"),
-    ("rank", "<i4"),
-    ("purpose", "u1"),
-    ("before", "<i8"),
-    ("generation", "<i8"),
-    ("step", "<i8"),
-    ("turn", "<i4"),
-    ("repeat", "<i4"),
-    ("seconds", "<f4"),
-    ("slot", "<i8"),
-    ("evaluation", "<i8"),
-    ("outcome", "u1"),
+    ("session", "i"),
+    ("rank", "i"),
+    ("purpose", "B"),
+    ("before", "q"),
+    ("generation", "q"),
+    ("step", "q"),
+    ("turn", "i"),
+    ("repeat", "i"),
+    ("seconds", "f"),
+    ("slot", "q"),
+    ("evaluation", "q"),
+    ("outcome", "B"),
 ]
 
 
@@ -79,24 +80,24 @@ class Layout(NamedTuple):
     has_causes: bool = False
 
 
+SINGLES = struct.Struct("<" + "".join(code for _, code in _SINGLE_COLUMNS))
+
+
 @functools.cache
 def row_type(layout: Layout) -> np.dtype[np.void]:
-    """`horizon` is the greatest `before` so far in the file, so that a resume can find its rows by bisection."""
     return np.dtype(
         [
-            *_SINGLE_COLUMNS,
+            *((name, f"<{code}") for name, code in _SINGLE_COLUMNS),
             ("cause", f"S{CAUSE_BYTES if layout.has_causes else 1}"),
             ("values", "<f8", (layout.values,)),
             ("constraints", "<f8", (len(layout.constraints),)),
             ("genes", layout.gene_type, (layout.genome_width,)),
-            ("horizon", "<i8"),
-            ("checksum", "<u4"),
         ]
     )
 
 
 def columns_of(rows: Array) -> Table:
-    return {name: rows[name] for name in rows.dtype.names or () if name not in ("horizon", "checksum")}
+    return {name: rows[name] for name in rows.dtype.names or ()}
 
 
 def taken(table: Table, rows: Array | slice) -> Table:
@@ -113,8 +114,8 @@ def keys_of(table: Table) -> list[Key]:
     return list(map(Key, *numbers, genomes, strict=True))
 
 
-def named_numbers(table: Table, row: int, constraint_names: tuple[str, ...]) -> dict[str | int, float]:
+def named_numbers(values: Array, constraints: Array, constraint_names: tuple[str, ...]) -> dict[str | int, float]:
     """A row's values by their place, and its constraints by their names."""
-    numbers: dict[str | int, float] = dict(enumerate(table["values"][row].tolist()))
-    numbers.update(zip(constraint_names, table["constraints"][row].tolist(), strict=True))
+    numbers: dict[str | int, float] = dict(enumerate(values.tolist()))
+    numbers.update(zip(constraint_names, constraints.tolist(), strict=True))
     return numbers

@@ -13,6 +13,7 @@ from helpers import (
     Counted,
     accepts,
     assert_same,
+    checks,
     each_model,
     every_operator,
     every_search,
@@ -59,7 +60,8 @@ def test_local_search_on_workers_meets_a_budget_exactly(on, mpi_tmp_path, model)
         for comm in on(count):
             result = minimize(objective, **options, stop=stop, output=mpi_tmp_path, resume=True, comm=comm)
             assert_same(result, serial(rugged, **options, stop=stop))
-        assert MPI.COMM_WORLD.allreduce(len(objective.values)) == budget
+        assert MPI.COMM_WORLD.allreduce(len(objective.values)) == budget + checks(mpi_tmp_path)
+        MPI.COMM_WORLD.Barrier()
     assert objective.values
 
 
@@ -103,7 +105,8 @@ def test_a_budget_is_exact_and_can_be_extended(on, mpi_tmp_path, model):
                 objective, REALS, **with_model(model), stop=stop, output=mpi_tmp_path, resume=True, comm=comm
             )
             assert_same(result, serial(rugged, REALS, **with_model(model), stop=stop))
-        assert MPI.COMM_WORLD.allreduce(len(objective.values)) == budget
+        assert MPI.COMM_WORLD.allreduce(len(objective.values)) == budget + checks(mpi_tmp_path)
+        MPI.COMM_WORLD.Barrier()
 
 
 @pytest.mark.parametrize(
@@ -238,15 +241,18 @@ def test_a_champion_hops_once_for_each_exchange_across_ranks(on):
             assert list(result.population.reshape(7, 3).max(axis=1)) == [1, 1, 0, 0, 0, 1, 1]
 
 
+TIMING = ("seconds", "rank")
+
+
 @each_model
-def test_snapshots_and_the_log_are_the_same_on_any_ranks(on, mpi_tmp_path, model):
+def test_snapshots_and_the_record_are_the_same_on_any_ranks(on, mpi_tmp_path, model):
     def recorded(comm):
         folder = mpi_tmp_path / str(comm.size)
         result = minimize(rugged, REALS, **with_model(model), stop=Stop(evaluations=333), output=folder, comm=comm)
         if result.is_root:
-            log = result.table("evaluations")
+            table = {name: column for name, column in result.table("evaluations").items() if name not in TIMING}
             with h5py.File(folder / "run.h5") as file:
-                return log, {name: data[()] for name, data in file["snapshots"].items()}
+                return table, {name: data[()] for name, data in file["snapshots"].items()}
         return None
 
     found = [recorded(comm) for comm in on(1, 4)]

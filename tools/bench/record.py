@@ -50,7 +50,7 @@ def _write(folder):
     """The first call loads the kernels. Checkpoints are not part of the record, so they are put off."""
     import mpiga
 
-    _minimize(sum, 2000, output=False)
+    _minimize(sum, 2000, output=f"{folder}-first" if folder else False)
     rarely = mpiga.Checkpoint(generations=10**6)
     result = _minimize(busy, 3000, args=(SECONDS,), output=folder or False, checkpoint=rarely)
     print(result.seconds / result.nfev)
@@ -61,11 +61,15 @@ def _sphere(X):
 
 
 def _fill(folder):
-    """Every batch is taken for a costly one, so that this need not run for half an hour."""
+    """Every batch is taken for a costly one, so that this need not run for half an hour.
+
+    It dies with 9,000 rows that its last checkpoint lacks.
+    """
     from mpiga.evaluation import noting
 
     noting.COSTLY_SECONDS = 0
-    _minimize(_sphere, 2 * ROWS, batch=True, output=folder, callback=lambda result: result.nfev < ROWS or os._exit(0))
+    options = {"batch": True, "output": folder, "checkpoint": {"generations": 99}}
+    _minimize(_sphere, 2 * ROWS, **options, callback=lambda result: result.nfev >= ROWS and os._exit(0))
 
 
 def _resume(folder):
