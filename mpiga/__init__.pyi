@@ -17,17 +17,17 @@ from .algorithms import (
     Portfolio,
     SteadyState,
 )
-from .api import maximize, minimize
-from .command import Command
-from .errors import InputError, RunError, Stopped
+from .api.launching import Launch, launch
+from .api.minimize import maximize, minimize
+from .api.optimizer import Optimizer
+from .core.errors import InputError, RunError, Stopped
 from .evaluation.callers import Context
+from .evaluation.command import Command
 from .interactive import interact
-from .launching import Launch, launch
 from .models import Cellular, Cooperative, Global, Islands
-from .optimizer import Optimizer
 from .problems import EAX
-from .result import Result
 from .run.loading import load
+from .run.result import Result
 from .run.stop import Checkpoint, Stop
 from .spaces import BinaryCoded, Bits, Integers, Parameter, Parameters, Permutation, Reals, TaggedBits
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
-from mpiga.errors import InputError
-from mpiga.population import Pools, Population
-from mpiga.ranking import Ranking
+from mpiga.core.arrays import Array, Table
+from mpiga.core.errors import InputError
+from mpiga.core.population import Pools, Population
+from mpiga.core.ranking import Ranking
+from mpiga.core.settings import Choice, SettingError
+from mpiga.core.streams import Generators
 from mpiga.schedules import PerBit, Schedule
-from mpiga.settings import Choice, SettingError
 from mpiga.spaces import Space
-from mpiga.streams import Generators
 
 # A column that individuals carry: its rows for these genomes in this step, where breeding has not set them.
 Column = Callable[[Array, int], Array]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PositiveFloat, TypeAdapter, WrapValidator
 
-from mpiga.errors import InputError
-from mpiga.settings import Choice, Count, Probability, UserFunction
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Choice, Count, Probability, UserFunction
 
 __all__ = ["Constant", "Custom", "Exponential", "Fogarty", "Linear", "PerBit", "Schedule"]
 

@@ -9,20 +9,20 @@ import numpy as np
 from numpy.testing import assert_array_equal, assert_equal
 
 from mpiga.algorithms import Algorithm, Generational, SteadyState
-from mpiga.algorithms.variation import Standing
-from mpiga.api import minimize
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.algorithms.variation import RelativeCosts
+from mpiga.api.minimize import minimize
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Pools, Population
+from mpiga.core.streams import keys_for
 from mpiga.models import Cellular, Global, Islands
 from mpiga.operators import Brood
 from mpiga.parallel.joining import only_this_rank
-from mpiga.population import Pools, Population
-from mpiga.result import Result
 from mpiga.run.plan import Plan
+from mpiga.run.result import Result
 from mpiga.run.stop import Stop
-from mpiga.selection.base import Ballot
+from mpiga.selection.base import Contenders
 from mpiga.spaces import Space
-from mpiga.streams import keys_for
 
 _AWKWARD_COSTS = np.array([0.0, 0, 0, -3, np.inf, 7, 7, np.inf, -1e200, 2, 2, 1e200])  # ties and failures
 
@@ -56,7 +56,7 @@ def check_breeding(space: Space, algorithm: Algorithm, count: int, seed: int) ->
     columns = {name: column(genes, 0) for name, column in algorithm.columns(space).items()}
     population = Population(genes=genes, cost=_AWKWARD_COSTS.copy(), **columns)
     parents = np.random.default_rng(seed).integers(len(genes), size=(count, algorithm.arity))
-    before, standing = population.take(np.arange(len(genes))), Standing(population.cost, Pools.runs(1, len(genes)))
+    before, standing = population.take(np.arange(len(genes))), RelativeCosts(population.cost, Pools.runs(1, len(genes)))
 
     def breed(operator: Any, rows: slice) -> Array:
         own, eldest, streams = parents[rows].copy(), np.zeros(count, np.int64)[rows], keys(1, count)[rows]
@@ -80,9 +80,9 @@ def check_breeding(space: Space, algorithm: Algorithm, count: int, seed: int) ->
 
     pools = Pools(np.array([1, 5, 9]), np.array([-1, 0, 2]))
     for selection in algorithm.selections:
-        chosen = selection.at(0).select(Ballot(population.cost, pools, keys(2, 3)), count)
+        chosen = selection.at(0).select(Contenders(population.cost, pools, keys(2, 3)), count)
         last = selection.at(0).select(
-            Ballot(population.cost, pools._replace(anchors=pools.anchors[2:]), keys(2, 3)[2:]), count
+            Contenders(population.cost, pools._replace(anchors=pools.anchors[2:]), keys(2, 3)[2:]), count
         )
         assert_equal(np.isin(chosen - pools.anchors[:, None], pools.offsets), np.ones((3, count), bool), selection.kind)
         assert_array_equal(last, chosen[2:], _unkeyed(selection))

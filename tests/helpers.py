@@ -19,11 +19,11 @@ import pytest
 from scipy import stats
 
 import mpiga
-from mpiga.catalog import FAMILIES
+from mpiga.core.streams import keys_for
+from mpiga.job.catalog import FAMILIES
 from mpiga.problems import EAX, TSP
 from mpiga.run.plan import Plan
 from mpiga.storage.folder import holds_run
-from mpiga.streams import keys_for
 from mpiga.testing import assert_same, rugged
 
 __all__ = ["assert_same", "rugged"]

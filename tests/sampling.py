@@ -8,8 +8,8 @@ from helpers import fits, keys
 from scipy import stats
 
 from mpiga import Bits, Integers
+from mpiga.core.population import Population
 from mpiga.operators import Brood
-from mpiga.population import Population
 
 N = 40_000
 each_vector = pytest.mark.parametrize("make", [Bits, lambda size: Integers((0, 1), size)], ids=["bits", "integers"])

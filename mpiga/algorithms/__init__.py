@@ -4,10 +4,10 @@ from mpiga.algorithms.adaptive import CMAES, GOMEA, PBIL, Adaptive, Climber, Coo
 from mpiga.algorithms.base import Algorithm
 from mpiga.algorithms.breeding import Breeding
 from mpiga.algorithms.chc import CHC
+from mpiga.algorithms.evolutionary import DE, EP, ES, NSGA2
 from mpiga.algorithms.generational import Canonical, Generational
-from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.search import Search, Workspace
 from mpiga.algorithms.steady_state import G3, Genitor, SteadyState
-from mpiga.algorithms.strategies import DE, EP, ES, NSGA2
 
 __all__ = [
     "CHC",
@@ -29,6 +29,6 @@ __all__ = [
     "Genitor",
     "Portfolio",
     "Search",
-    "Share",
     "SteadyState",
+    "Workspace",
 ]

@@ -5,16 +5,16 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field
 
 from mpiga import spaces
-from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.search import Search, Workspace
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Choice, several
 from mpiga.crossover import Crossover, HillClimbing
-from mpiga.errors import InputError
 from mpiga.local_search import LocalSearch
 from mpiga.mutation import Mutation
 from mpiga.operators import Column, Operator, Scope
 from mpiga.selection import Selection
-from mpiga.settings import Choice, several
 
 
 class Algorithm(Choice):
@@ -111,5 +111,5 @@ class Algorithm(Choice):
             raise InputError(f"{self.learning.kind} needs one objective to climb; leave it out for several")
 
     @abstractmethod
-    def start(self, share: Share, lines: Array, variation: Variation) -> Search:
+    def start(self, share: Workspace, lines: Array, variation: Variation) -> Search:
         """A search with a separate population on each of these lines of the tile."""

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiga import extremes
-from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.search import Search, Workspace
 from mpiga.algorithms.shortlists import Leaders
-from mpiga.algorithms.variation import Standing, Variation
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.algorithms.variation import RelativeCosts, Variation
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.population import Batch, Pools, Population
+from mpiga.core.ranking import grade
+from mpiga.core.streams import PURPOSES, SELECTION, keys_for
 from mpiga.operators import Brood
-from mpiga.population import Batch, Pools, Population
-from mpiga.ranking import grade
 from mpiga.selection import Selection
-from mpiga.selection.base import SPARE_GROUPS, Ballot, make_distinct
-from mpiga.streams import PURPOSES, SELECTION, keys_for
+from mpiga.selection.base import SPARE_GROUPS, Contenders, make_distinct
 
 _MOST_KEPT = 2**18  # children
 
@@ -30,7 +30,7 @@ class _Block(NamedTuple):
     picks: Array  # where each child's parents are among those selected
 
 
-class Matchmaker:
+class ParentSelector:
     def __init__(self, search: Search, selections: Sequence[Selection], arity: int, *, distinct: bool) -> None:
         self._share, self._lines, self._islands = search.share, search.lines, search.islands
         self._distinct, places = distinct and arity > 1, [1] * (len(selections) - 1) + [arity - len(selections) + 1]
@@ -51,8 +51,8 @@ class Matchmaker:
         leaders = self.leaders.holding(cost) if self.leaders else None
         for selection, purpose, places, remembers in self._roles:
             keys = keys_for(share.seed, purpose, step, self._islands, steps)
-            ballot = Ballot(cost, pools, keys, past_worst if remembers else None, leaders)
-            parts.append(selection.at(generation).select(ballot, drawn * places).reshape(len(keys), drawn, places))
+            contenders = Contenders(cost, pools, keys, past_worst if remembers else None, leaders)
+            parts.append(selection.at(generation).select(contenders, drawn * places).reshape(len(keys), drawn, places))
         chosen = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
         if self._distinct:
             make_distinct(chosen, *pools, keys, matings)
@@ -68,7 +68,7 @@ class Nursery:
     """Makes the children of chosen parents. Each island's have consecutive slots, and rows of the offspring."""
 
     def __init__(
-        self, share: Share, variation: Variation, first_slots: Array, first_rows: Array, skipped: int = 0
+        self, share: Workspace, variation: Variation, first_slots: Array, first_rows: Array, skipped: int = 0
     ) -> None:
         self._share, self._variation, self._first_slots, self._first_rows = share, variation, first_slots, first_rows
         self._skipped = skipped  # the first children, which another rank makes
@@ -77,7 +77,7 @@ class Nursery:
         self.parents: Array | None = None
 
     def children(
-        self, step: int, births: int, population: Population, chosen: Array, standing: Standing | None
+        self, step: int, births: int, population: Population, chosen: Array, standing: RelativeCosts | None
     ) -> Iterator[Batch]:
         share, variation, generation = self._share, self._variation, self._share.generation(step)
         blocks = self._kept_blocks.get(births) or self._blocks(births, chosen.shape[1])
@@ -116,19 +116,19 @@ class Breeder(Nursery):
     ) -> None:
         share, self._pools = search.share, search.pools
         super().__init__(share, variation, search.islands * share.slots, search.lines * share.room)
-        self._matchmaker = Matchmaker(search, selections, variation.arity, distinct=distinct)
+        self._selector = ParentSelector(search, selections, variation.arity, distinct=distinct)
 
     def breed(self, step: int, births: int) -> Iterator[Batch]:
         population = self._share.population
-        standing = Standing(population.cost, self._pools) if self._variation.reads_standing else None
+        standing = RelativeCosts(population.cost, self._pools) if self._variation.reads_standing else None
         return self.children(step, births, population, self.mates(step, births), standing)
 
     def consult(self, leaders: Leaders | None) -> None:
-        self._matchmaker.leaders = leaders
+        self._selector.leaders = leaders
 
     def mates(self, step: int, births: int, steps: int = 1) -> Array:
         pools = self._pools if steps == 1 else Pools(np.tile(self._pools.anchors, steps), self._pools.offsets)
-        return self._matchmaker.mates(step, self._share.population.cost, pools, self._variation.matings(births), steps)
+        return self._selector.mates(step, self._share.population.cost, pools, self._variation.matings(births), steps)
 
     def born(self, births: int) -> Array:
         """Once they are told: the children's rows of the offspring, with shape (islands, births)."""
@@ -140,8 +140,8 @@ class Breeder(Nursery):
         return kept.reshape(len(eldest), -1)[:, :births].copy()
 
     def remember(self, step: int) -> None:
-        if self._matchmaker.memory:
-            self._matchmaker.remember(step, self._share.population.cost, self._pools)
+        if self._selector.memory:
+            self._selector.remember(step, self._share.population.cost, self._pools)
 
 
 @kernel

@@ -6,12 +6,12 @@ from pydantic import Field
 
 from mpiga import crossover, mutation, spaces
 from mpiga.algorithms.base import Algorithm
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Several, several
 from mpiga.crossover import Crossover, HillClimbing
-from mpiga.errors import InputError
 from mpiga.mutation import Mutation
 from mpiga.operators import Scope
 from mpiga.selection import Selection, Tournament
-from mpiga.settings import Several, several
 
 _USUAL: dict[type, tuple[Any, Any]] = {
     spaces.TaggedBits: (crossover.TwoPoint(), [mutation.BitFlip(), mutation.Inversion()]),

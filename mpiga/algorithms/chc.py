@@ -6,21 +6,21 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from mpiga import extremes
 from mpiga.algorithms.overlapping import Overlapping, OverlappingSearch
-from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.search import Search, Workspace
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Batch, Pools, Population
+from mpiga.core.settings import Several
+from mpiga.core.streams import SAMPLING, keys_for
 from mpiga.crossover import HUX
-from mpiga.errors import InputError
 from mpiga.mutation import BitFlip
 from mpiga.operators import Brood, Scope
-from mpiga.population import Batch, Pools, Population
 from mpiga.replacement import Replacement, Worst
 from mpiga.selection import InTurn, Selection
-from mpiga.settings import Several
 from mpiga.spaces import BinaryCoded, Bits, Space
-from mpiga.streams import SAMPLING, keys_for
 
 
 class CHC(Overlapping):
@@ -62,12 +62,12 @@ class CHC(Overlapping):
             raise InputError("chc needs a crossover of two parents, such as hux")
         return settled
 
-    def start(self, share: Share, lines: Array, variation: Variation) -> Search:
+    def start(self, share: Workspace, lines: Array, variation: Variation) -> Search:
         return _CHCSearch(self, share, lines, variation)
 
 
 class _CHCSearch(OverlappingSearch):
-    def __init__(self, settings: CHC, share: Share, lines: Array, variation: Variation) -> None:
+    def __init__(self, settings: CHC, share: Workspace, lines: Array, variation: Variation) -> None:
         super().__init__(settings, share, lines, variation)
         self._divergence, self._size = settings.divergence, settings.population
         self._threshold = self.line_state("threshold", share.space.genes / 4)

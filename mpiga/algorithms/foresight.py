@@ -9,9 +9,9 @@ import numpy as np
 from mpiga.algorithms.breeder import Breeder
 from mpiga.algorithms.search import Search
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.population import Batch, Population
 from mpiga.operators import Brood
-from mpiga.population import Batch, Population
 from mpiga.selection import Selection
 
 

@@ -6,19 +6,19 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from mpiga import extremes
 from mpiga.algorithms.breeder import Breeder
 from mpiga.algorithms.breeding import Breeding
-from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.search import Search, Workspace
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.population import Batch, Pools
+from mpiga.core.settings import Natural, SettingError, Several
+from mpiga.core.streams import SURVIVAL, keys_for, uniforms
 from mpiga.crossover import OnePoint
 from mpiga.mutation import BitFlip
-from mpiga.population import Batch, Pools
 from mpiga.selection import Roulette, Selection
-from mpiga.settings import Natural, SettingError, Several
 from mpiga.spaces import Space
-from mpiga.streams import SURVIVAL, keys_for, uniforms
 
 
 class Generational(Breeding):
@@ -56,7 +56,7 @@ class Generational(Breeding):
         luck[elite] = -1
         return np.take_along_axis(rows, extremes.in_order(luck[rows])[:, :count], axis=1).ravel()
 
-    def start(self, share: Share, lines: Array, variation: Variation) -> Search:
+    def start(self, share: Workspace, lines: Array, variation: Variation) -> Search:
         return _GenerationalSearch(self, share, lines, variation)
 
 
@@ -73,7 +73,7 @@ class Canonical(Generational):
 
 
 class _GenerationalSearch(Search):
-    def __init__(self, settings: Generational, share: Share, lines: Array, variation: Variation) -> None:
+    def __init__(self, settings: Generational, share: Workspace, lines: Array, variation: Variation) -> None:
         super().__init__(share, lines)
         self._breeder = Breeder(self, settings.selections, variation, distinct=settings.distinct)
         self._births, self._survivors = settings.births, settings.survivors

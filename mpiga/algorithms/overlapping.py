@@ -6,25 +6,25 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
-from mpiga import extremes
 from mpiga.algorithms.breeder import Breeder
 from mpiga.algorithms.breeding import Breeding
 from mpiga.algorithms.foresight import EagerBreeder
-from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.search import Search, Workspace
 from mpiga.algorithms.shortlists import Doomed, Leaders, pays_to_list
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.pareto import pareto_cost
+from mpiga.core.population import Batch
+from mpiga.core.ranking import FAILED
+from mpiga.core.signatures import signatures
+from mpiga.core.streams import SURVIVAL, keys_for
 from mpiga.operators import Column, Operator
-from mpiga.pareto import pareto_cost
-from mpiga.population import Batch
-from mpiga.ranking import FAILED
 from mpiga.replacement import Replacement
-from mpiga.replacement.base import Arena, Queueing
+from mpiga.replacement.base import Competition, Queueing
 from mpiga.selection import Best, Random, Rank, Tournament
-from mpiga.signatures import signatures
 from mpiga.spaces import Space
-from mpiga.streams import SURVIVAL, keys_for
 
 
 class Overlapping(Breeding):
@@ -46,7 +46,7 @@ class Overlapping(Breeding):
             {"signature": lambda genes, _: signatures(genes).ravel()} if self.unique else {}
         )
 
-    def start(self, share: Share, lines: Array, variation: Variation) -> Search:
+    def start(self, share: Workspace, lines: Array, variation: Variation) -> Search:
         return OverlappingSearch(self, share, lines, variation)
 
 
@@ -55,7 +55,7 @@ class OverlappingSearch(Search):
     the replacement picks, and so on. With `if_not_worse`, that keeps the best of them all.
     """
 
-    def __init__(self, settings: Overlapping, share: Share, lines: Array, variation: Variation) -> None:
+    def __init__(self, settings: Overlapping, share: Workspace, lines: Array, variation: Variation) -> None:
         super().__init__(share, lines)
         self._replacement, self._unique = settings.entry, settings.unique
         draws_few = all(isinstance(selection, Tournament | Rank | Random) for selection in settings.selections)
@@ -114,14 +114,16 @@ class OverlappingSearch(Search):
         cost, child_cost = self.judge(keys, entrants)
         leaders, parents = self._leaders.holding(cost) if self._leaders else None, self._breeder.parents
         doomed = self._doomed.holding(share.population, cost, entrants.shape[1]) if self._doomed else None
-        arena = Arena(share.population, cost, self.pools, keys, share.offspring, child_cost, parents, leaders, doomed)
+        competition = Competition(
+            share.population, cost, self.pools, keys, share.offspring, child_cost, parents, leaders, doomed
+        )
         is_matched = entrants.shape[1] > 1 and not replacement.among_parents
         if is_matched:
             entrants = _sorted_by(child_cost.take(entrants), entrants)[:, : len(self.pools.offsets)].copy()
-        places = replacement.places(arena, entrants)
+        places = replacement.places(competition, entrants)
         if is_matched and replacement.kind != "worst":
             places = _sorted_by(-cost.take(places), places)
-        taken = replacement.admit(arena, entrants, places)
+        taken = replacement.admit(competition, entrants, places)
         if self._eager:
             self._eager.note_replaced(taken)
         if self._leaders:

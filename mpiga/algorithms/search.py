@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
+from mpiga.core.pareto import pareto_cost
+from mpiga.core.population import Batch, Pools, Population
+from mpiga.core.ranking import Ranking
+from mpiga.core.tiling import Tile
 from mpiga.parallel.comm import Comm
-from mpiga.pareto import pareto_cost
-from mpiga.population import Batch, Pools, Population
-from mpiga.ranking import Ranking
 from mpiga.spaces import Space
-from mpiga.tiling import Tile
 
 STEP_BITS = 40  # of a step's number; higher ones only vary its keys
 
 
 @dataclass
-class Share:
+class Workspace:
     """A rank's part of the population, and the room in which its candidates wait for survival."""
 
     space: Space
@@ -64,7 +64,7 @@ class Search(ABC):
     again gives the same candidates.
     """
 
-    def __init__(self, share: Share, lines: Array) -> None:
+    def __init__(self, share: Workspace, lines: Array) -> None:
         self.share, self.lines = share, lines
         self.islands = lines + share.tile.ys.start
         self.pools = Pools(share.tile.lines.anchors[lines], share.tile.lines.offsets)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from mpiga import extremes
-from mpiga.arrays import Array
-from mpiga.population import Pools, Population
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.population import Pools, Population
 from mpiga.replacement.base import Queueing
 
 _LONG_POOL = 4096

@@ -6,10 +6,10 @@ from pydantic import Field, model_validator
 
 from mpiga import replacement, selection
 from mpiga.algorithms.overlapping import Overlapping
+from mpiga.core.settings import Count, SettingError, Several
 from mpiga.crossover import PCX
 from mpiga.replacement import Replacement
 from mpiga.selection import Selection
-from mpiga.settings import Count, SettingError, Several
 from mpiga.spaces import Space
 
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.population import Pools, Population
+from mpiga.core.ranking import grade
+from mpiga.core.streams import CROSSOVER, MUTATION, PURPOSES, draw, step_key
 from mpiga.crossover import Crossover
-from mpiga.jit import kernel
 from mpiga.mutation import Mutation
 from mpiga.operators import Brood
-from mpiga.population import Pools, Population
-from mpiga.ranking import grade
-from mpiga.streams import CROSSOVER, MUTATION, PURPOSES, draw, step_key
 
 
 class Variation:
@@ -54,7 +54,7 @@ class Variation:
         return self._crossovers[last].at(brood.generation).cross(brood, keys[last])
 
 
-class Standing:
+class RelativeCosts:
     """Where individuals stand in their pools."""
 
     def __init__(self, cost: Array, pools: Pools) -> None:

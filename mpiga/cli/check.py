@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.command import CommandCaller
-from mpiga.command.results import STDERR, STDOUT, tail
-from mpiga.display import duration, print_rows
-from mpiga.errors import InputError, RunError
+from mpiga.core.display import duration, print_rows
+from mpiga.core.errors import InputError, RunError
+from mpiga.core.jit import clock
 from mpiga.evaluation.callers import Context
 from mpiga.evaluation.calls import shown
-from mpiga.jit import clock
+from mpiga.evaluation.command import CommandCaller
+from mpiga.evaluation.command.results import STDERR, STDOUT, tail
 from mpiga.job import load_job
 from mpiga.parallel.comm import Comm
 from mpiga.parallel.joining import open_world

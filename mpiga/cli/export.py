@@ -4,16 +4,16 @@ import contextlib
 import itertools
 from pathlib import Path
 
-from mpiga.arrays import Table
-from mpiga.errors import InputError, notices
-from mpiga.files import drafting, writing_to
+from mpiga.api.status import status_of
+from mpiga.api.watching import is_interactive
+from mpiga.core.arrays import Table
+from mpiga.core.errors import InputError, notices
+from mpiga.core.files import drafting, writing_to
+from mpiga.core.spreadsheets import write_table
+from mpiga.core.tables import of_points
 from mpiga.run.loading import load
-from mpiga.spreadsheets import write_table
-from mpiga.status import status_of
 from mpiga.storage import folder
 from mpiga.study.results import Study
-from mpiga.tables import of_points
-from mpiga.watching import is_interactive
 
 
 def export(path: Path, name: str | None, output: Path | None, form: str) -> None:

@@ -2,9 +2,9 @@
 
 import itertools
 
-from mpiga.catalog import FAMILIES, entries, reference_page
-from mpiga.display import print_rows
-from mpiga.errors import InputError, unknown
+from mpiga.core.display import print_rows
+from mpiga.core.errors import InputError, unknown
+from mpiga.job.catalog import FAMILIES, entries, reference_page
 
 
 def list_kinds(name: str | None, *, as_markdown: bool) -> None:

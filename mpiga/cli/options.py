@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from mpiga.cli.output import is_write_failure
-from mpiga.errors import exit_status, explain, notices
+from mpiga.core.errors import exit_status, explain, notices
 from mpiga.parallel.launch import has_joined_job, is_first_process
 
 Job = Annotated[

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from mpiga.errors import InputError, exit_status, explain
+from mpiga.core.errors import InputError, exit_status, explain
 
 _UNWRITABLE = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

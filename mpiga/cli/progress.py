@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from mpiga.run.driver import Glimpse
+    from mpiga.run.driver import ProgressLine
 
 TERMINAL = "MPIGA_TERMINAL"  # set by `mpiga run -n`, as launchers hold back output until a line ends
 _REDRAW_SECONDS = 0.2
@@ -28,7 +28,7 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def update(self, now: Glimpse) -> None:
+    def update(self, now: ProgressLine) -> None:
         if time.monotonic() < self._next_at:
             return
         if self._bar is None:  # only rank 0 gets here

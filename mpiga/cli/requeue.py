@@ -4,8 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
-from mpiga import slurm
-from mpiga.errors import InputError, RunError, notices
+from mpiga.core.errors import InputError, RunError, notices
+from mpiga.parallel import slurm
 from mpiga.parallel.supervisor import supervise
 from mpiga.run.milestone import Milestone
 

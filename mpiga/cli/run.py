@@ -10,8 +10,8 @@ from pathlib import Path
 from mpiga.cli.output import output_diverted
 from mpiga.cli.progress import TERMINAL, Progress
 from mpiga.cli.startup import loading_libraries
-from mpiga.display import print_json, print_rows, result_rows
-from mpiga.errors import InputError
+from mpiga.core.display import print_json, print_rows, result_rows
+from mpiga.core.errors import InputError
 from mpiga.parallel.launch import is_fault_tolerant, is_first_process, launched_ranks, launcher, under_launcher
 from mpiga.parallel.supervisor import supervise
 
@@ -51,14 +51,14 @@ def run_job(
     port: int,
 ) -> None:
     with loading_libraries():
-        from mpiga.jit import warm_up
+        from mpiga.core.jit import warm_up
         from mpiga.job import make_task, read_job
         from mpiga.run.session import Options, solve
 
         if launched_ranks() <= _FEW_RANKS or is_first_process():  # many are mostly workers, which may need no kernel
             warm_up()
     if _is_interactive(path, overrides):
-        from mpiga.job.interactive import run_interactive
+        from mpiga.interactive.job import run_interactive
 
         if as_json:
             raise InputError("an interactive run has no result for --json; `mpiga export` writes its points")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import psutil
 
-from mpiga import slurm
-from mpiga.display import duration
-from mpiga.errors import InputError, RunError, notices
+from mpiga.core.display import duration
+from mpiga.core.errors import InputError, RunError, notices
 from mpiga.evaluation.callers import Context
 from mpiga.job import load_job
+from mpiga.parallel import slurm
 from mpiga.parallel.launch import launcher
 from mpiga.run import advice
 from mpiga.run.evaluators import make_caller

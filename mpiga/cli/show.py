@@ -4,10 +4,10 @@ import contextlib
 import sys
 from pathlib import Path
 
-from mpiga import watching
+from mpiga.api import watching
+from mpiga.api.status import status_of
 from mpiga.cli.sweep import show_study
-from mpiga.display import print_json, print_rows
-from mpiga.status import status_of
+from mpiga.core.display import print_json, print_rows
 from mpiga.storage import folder
 
 

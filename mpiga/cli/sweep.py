@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from mpiga.cli.startup import loading_libraries
-from mpiga.display import format_rows, print_json
-from mpiga.errors import notices
+from mpiga.core.display import format_rows, print_json
+from mpiga.core.errors import notices
 from mpiga.parallel.launch import is_first_process
 from mpiga.study.results import Study
 
@@ -19,7 +19,7 @@ _QUIET_SECONDS = 5
 def run_sweep(path: Path, overrides: list[str], output: Path | None, *, keep_values: bool) -> int:
     """Returns the exit status."""
     with loading_libraries():
-        from mpiga.jit import warm_up
+        from mpiga.core.jit import warm_up
         from mpiga.study.runner import sweep
 
         warm_up()

@@ -7,7 +7,7 @@ import typer
 
 from mpiga.cli.options import Job, Overrides, reporting
 from mpiga.cli.output import output_diverted
-from mpiga.errors import notices
+from mpiga.core.errors import notices
 
 if TYPE_CHECKING:
     from mpiga.theory.tracking import Run
@@ -29,7 +29,7 @@ def schema_table(
     form: Form = "text",
 ) -> None:
     """The schema table of a run's last population; by default of the tracked schemata, or else all of order 1."""
-    from mpiga.spreadsheets import write_table
+    from mpiga.core.spreadsheets import write_table
     from mpiga.theory import last_schemata
 
     with reporting():
@@ -40,8 +40,8 @@ def schema_table(
 @app.command("tracked")
 def tracked_table(folder: RunFolder, figure: Picture = None, form: Form = "text") -> None:
     """The schemata that a job's `track` named, in each generation, with the schema theorem's bound for the next."""
+    from mpiga.core.spreadsheets import write_table
     from mpiga.run.loading import load
-    from mpiga.spreadsheets import write_table
     from mpiga.theory import tracked
 
     with reporting():
@@ -66,9 +66,9 @@ def predict(
     form: Form = "text",
 ) -> None:
     """A job's trajectory with an infinite population. It evaluates every bit string, so use 24 bits or fewer."""
+    from mpiga.core.spreadsheets import write_table
     from mpiga.job import load_job
     from mpiga.run.loading import load
-    from mpiga.spreadsheets import write_table
     from mpiga.theory.prediction import beside_run, model_of, predicted
 
     with reporting():

@@ -4,14 +4,14 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from mpiga.arithmetic import prefetch
-from mpiga.arrays import Array, Word
-from mpiga.jit import inline, kernel
+from mpiga.core.arithmetic import prefetch
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import inline, kernel
+from mpiga.core.settings import Choice
+from mpiga.core.streams import uniform
 from mpiga.operators import Brood, Operator
 from mpiga.schedules import Rate
-from mpiga.settings import Choice
 from mpiga.spaces import Space
-from mpiga.streams import uniform
 
 __all__ = ["Crossover"]
 

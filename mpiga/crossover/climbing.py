@@ -2,12 +2,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.settings import Count, SettingError
 from mpiga.crossover.base import Crossover, Matings
 from mpiga.crossover.masks import Uniform
 from mpiga.crossover.permutations import Order
 from mpiga.operators import Brood, Scope
-from mpiga.settings import Count, SettingError
 from mpiga.spaces import Permutation, Space
 
 __all__ = ["HillClimbing"]

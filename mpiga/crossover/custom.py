@@ -3,12 +3,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.settings import UserFunction
+from mpiga.core.streams import Generators
 from mpiga.crossover.base import Crossover, Matings
-from mpiga.errors import InputError
 from mpiga.operators import Brood, copied, repacked
-from mpiga.settings import UserFunction
-from mpiga.streams import Generators
 
 __all__ = ["Custom"]
 

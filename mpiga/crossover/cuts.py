@@ -5,14 +5,14 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from mpiga.arithmetic import ones_from
-from mpiga.arrays import Array, Word
+from mpiga.core.arithmetic import ones_from
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import inline, kernel
+from mpiga.core.streams import below
 from mpiga.crossover.base import Crossover, Matings, Parents, parent
 from mpiga.crossover.words import count_differing, find_differing, mix
-from mpiga.jit import inline, kernel
 from mpiga.operators import Brood
 from mpiga.spaces import BitString, Box
-from mpiga.streams import below
 
 __all__ = ["Diagonal", "MultiParent", "NPoint", "OnePoint", "TwoPoint"]
 

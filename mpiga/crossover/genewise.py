@@ -5,17 +5,17 @@ from typing import Self
 import numpy as np
 from pydantic import NonNegativeFloat, model_validator
 
-from mpiga.arithmetic import exp2, log2, power
-from mpiga.arrays import Array
+from mpiga.core.arithmetic import exp2, log2, power
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
+from mpiga.core.settings import Probability
+from mpiga.core.streams import below, fill_words, fraction, uniform
 from mpiga.crossover.base import Crossover, Matings, Parents, parent
 from mpiga.crossover.weighted import fixed_weights
-from mpiga.errors import InputError
-from mpiga.jit import kernel
 from mpiga.operators import Brood, Scope
 from mpiga.schedules import Index, Rate, Step
-from mpiga.settings import Probability
 from mpiga.spaces import Continuous
-from mpiga.streams import below, fill_words, fraction, uniform
 
 __all__ = ["SBX", "Blend", "Differential", "Geometric"]
 

@@ -5,16 +5,16 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mpiga.arithmetic import ALL_ONES, popcount
-from mpiga.arrays import Array
+from mpiga.core.arithmetic import ALL_ONES, popcount
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.population import copy_row
+from mpiga.core.streams import below, draw, uniform
 from mpiga.crossover.base import Crossover, Matings, parent
 from mpiga.crossover.words import count_differing, differing, find_differing, mix
-from mpiga.jit import kernel
 from mpiga.operators import Brood
-from mpiga.population import copy_row
 from mpiga.schedules import Rate
 from mpiga.spaces import BitString, Box
-from mpiga.streams import below, draw, uniform
 
 __all__ = ["HUX", "Majority", "Uniform"]
 

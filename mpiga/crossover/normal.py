@@ -6,14 +6,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import inline, kernel
+from mpiga.core.streams import normals
 from mpiga.crossover.base import Crossover, Matings, parent
-from mpiga.errors import InputError
-from mpiga.jit import inline, kernel
 from mpiga.operators import Brood, Scope
 from mpiga.schedules import Index
 from mpiga.spaces import Continuous
-from mpiga.streams import normals
 
 __all__ = ["PCX", "UNDX"]
 

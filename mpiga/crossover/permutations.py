@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.jit import inline, kernel
+from mpiga.core.population import copy_row
+from mpiga.core.streams import below, draw, two_below
 from mpiga.crossover.base import Crossover, Matings
-from mpiga.jit import inline, kernel
 from mpiga.operators import Brood
-from mpiga.population import copy_row
 from mpiga.spaces import Permutation
-from mpiga.streams import below, draw, two_below
 
 __all__ = ["PMX", "Cycle", "Edge", "Order"]
 

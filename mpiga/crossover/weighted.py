@@ -7,14 +7,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from mpiga.arithmetic import log2
-from mpiga.arrays import Array
+from mpiga.core.arithmetic import log2
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.settings import SettingError
+from mpiga.core.streams import uniform
 from mpiga.crossover.base import Crossover, Matings, Parents, parent
-from mpiga.jit import kernel
 from mpiga.operators import Brood
-from mpiga.settings import SettingError
 from mpiga.spaces import Continuous
-from mpiga.streams import uniform
 
 __all__ = ["SPX", "Arithmetic", "Heuristic", "Linear", "Simplex"]
 

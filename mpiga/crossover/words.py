@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mpiga.arithmetic import nth_one, popcount
-from mpiga.arrays import Array, Word
-from mpiga.jit import inline
+from mpiga.core.arithmetic import nth_one, popcount
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import inline
 
 
 @inline

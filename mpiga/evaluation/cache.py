@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.signatures import signatures
+from mpiga.core.arrays import Array
+from mpiga.core.signatures import signatures
 
 type Entries = dict[bytes, bytes]
 

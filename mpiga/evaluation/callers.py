@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
 from mpiga.parallel.comm import Comm
 
 

@@ -9,22 +9,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.deadline import Deadline
-from mpiga.errors import Halted, InputError, MachineFault, NoOutcome, RunError, local_notices
+from mpiga.core.arrays import Array
+from mpiga.core.errors import Halted, InputError, MachineFault, NoOutcome, RunError, local_notices
+from mpiga.core.ranking import Ranking
+from mpiga.core.streams import NOISE, PURPOSES, keys_for
 from mpiga.evaluation.callers import Caller, GroupCaller
 from mpiga.evaluation.chunk import NO_ORDERS
 from mpiga.evaluation.constraints import Constraints
+from mpiga.evaluation.deadline import Deadline
 from mpiga.evaluation.failures import Failure
 from mpiga.evaluation.handling import Handling
 from mpiga.evaluation.noting import CallNotes, Request
 from mpiga.evaluation.returned import PLAIN_NUMBERS, store_batch, store_one
 from mpiga.evaluation.returns import Returns
-from mpiga.ranking import Ranking
 from mpiga.spaces import Space
 from mpiga.storage.kept_files import KeptFiles
 from mpiga.storage.rows import Key, Origin, Outcome, Purpose
-from mpiga.streams import NOISE, PURPOSES, keys_for
 
 BatchMode = bool | Literal["packed"]
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.population import Population
 from mpiga.parallel.comm import Transfer
-from mpiga.population import Population
 from mpiga.storage.recorder import Blocks
 from mpiga.storage.rows import Key, Origin, Purpose
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.functions import Function
 from mpiga.evaluation.returned import PLAIN_NUMBERS, as_amounts, violation
-from mpiga.functions import Function
 from mpiga.spaces import Space
 
 

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import NoOutcome
+from mpiga.core.arrays import Array
+from mpiga.core.errors import NoOutcome
+from mpiga.core.jit import clock
+from mpiga.core.population import Batch, Population
 from mpiga.evaluation.cache import Cache
 from mpiga.evaluation.checks import Checks
 from mpiga.evaluation.chunk import Chunk, Orders
@@ -15,8 +17,6 @@ from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.known import KnownCalls
 from mpiga.evaluation.pending import Pending
 from mpiga.evaluation.pool import Supply, WorkerPool
-from mpiga.jit import clock
-from mpiga.population import Batch, Population
 from mpiga.storage.rows import Origin
 
 # Sharing pays when a step outlasts the waking of a worker, and a candidate costs more to evaluate than to send.

@@ -3,12 +3,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import Halted, MachineFault, NoOutcome, RecordError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import Halted, MachineFault, NoOutcome, RecordError
+from mpiga.core.jit import clock
+from mpiga.core.population import Population
 from mpiga.evaluation.calls import Calls
 from mpiga.evaluation.chunk import NO_ORDERS, Orders, Report
-from mpiga.jit import clock
-from mpiga.population import Population
 from mpiga.storage.rows import Key, Origin
 
 

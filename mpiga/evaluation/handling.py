@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from mpiga.settings import AnyCase, Count, Natural, SettingError, Settings, UserFunction
+from mpiga.core.settings import AnyCase, Count, Natural, SettingError, Settings, UserFunction
 
 # None of these changes what a point is worth, so a resume may change them.
 FREE = (

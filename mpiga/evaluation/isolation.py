@@ -13,13 +13,13 @@ from functools import cached_property
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from mpiga import functions
-from mpiga.arrays import Array
-from mpiga.errors import InputError, MachineFault
+from mpiga.core import functions
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError, MachineFault
 from mpiga.evaluation.callers import Caller
 from mpiga.evaluation.failures import Failure, ending
+from mpiga.evaluation.processes import ChildProcesses, Timeout, without_launcher
 from mpiga.evaluation.returned import PLAIN_NUMBERS, as_numbers
-from mpiga.processes import Family, Timeout, without_launcher
 
 _EXIT_SECONDS = 1  # A child that has closed its end may not have exited yet.
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
@@ -38,7 +38,7 @@ class IsolatedCaller(Caller):
         self._timeout = timeout
         self._names = names
         self._is_job = is_job
-        self._family: Family | None = None
+        self._children: ChildProcesses | None = None
         self._child: _Child | None = None
 
     @cached_property
@@ -66,22 +66,22 @@ class IsolatedCaller(Caller):
 
     def close(self) -> None:
         self._end()
-        if self._family:
-            self._family.close()
+        if self._children:
+            self._children.close()
 
     def _start(self) -> None:
-        self._family = self._family or Family()
+        self._children = self._children or ChildProcesses()
         ours, theirs = multiprocessing.Pipe()
         sys.stdout.flush()
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
-                env=without_launcher() | self._family.mark,
+                env=without_launcher() | self._children.mark,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        self._family.watch(process.pid)
+        self._children.watch(process.pid)
         self._child = _Child(process, ours)
 
     def _ask(self, question: object, seconds: float | None) -> Any:
@@ -103,14 +103,14 @@ class IsolatedCaller(Caller):
 
     def _end(self, grace_seconds: float = 0) -> int:
         """Returns the child's exit code."""
-        if not (self._child and self._family):
+        if not (self._child and self._children):
             return 0
         process, connection = self._child
         self._child = None
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(grace_seconds)
-        self._family.end(process.pid)
-        self._family.watch(0)
+        self._children.end(process.pid)
+        self._children.watch(0)
         connection.close()
         return process.wait()
 

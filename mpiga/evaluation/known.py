@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
 from mpiga.storage.rows import FIRST_TICKET, KEY_COLUMNS, Key, keys_of, taken
 
 COLUMNS = (*KEY_COLUMNS, "before", "genes", "results")

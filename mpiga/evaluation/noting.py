@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
 from mpiga.evaluation.chunk import Call
 from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.overdue import Stopwatch

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.functions import Function
+from mpiga.core.population import Population
 from mpiga.evaluation.calls import BatchMode, Callee, Calls
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.noting import Request
-from mpiga.functions import Function
 from mpiga.operators import copied, repacked
-from mpiga.population import Population
 from mpiga.spaces import BinaryCoded, Space
 from mpiga.storage.rows import Key, Origin
 

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from mpiga.errors import local_notices
-from mpiga.jit import compiling_seconds
+from mpiga.core.errors import local_notices
+from mpiga.core.jit import compiling_seconds
 
 _LEAST_SECONDS, _FIRST_SECONDS, _TIMES_USUAL = 5.0, 3600.0, 10
 _LOADING_SECONDS = 1e-3

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.population import Batch, Population
+from mpiga.core.arrays import Array
+from mpiga.core.population import Batch, Population
 
 
 class Pending:

@@ -12,8 +12,8 @@ from typing import Any
 
 import cloudpickle
 
-from mpiga.errors import InputError
-from mpiga.fingerprints import is_users_own
+from mpiga.core.errors import InputError
+from mpiga.core.fingerprints import is_users_own
 
 _LOCKS = {type(threading.Lock()): "Lock", type(threading.RLock()): "RLock"}
 

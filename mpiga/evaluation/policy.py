@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mpiga.errors import Halted, MachineFault, NoOutcome, local_notices
+from mpiga.core.errors import Halted, MachineFault, NoOutcome, local_notices
 from mpiga.evaluation.chunk import NO_ORDERS, Call, Chunk, Orders
 from mpiga.storage.recorder import Recorder
 from mpiga.storage.rows import Key, Origin, Purpose

@@ -8,16 +8,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.deadline import Deadline
-from mpiga.errors import Halted, MachineFault, RemoteError, local_notices
+from mpiga.core.arrays import Array
+from mpiga.core.errors import Halted, MachineFault, RemoteError, local_notices
+from mpiga.core.population import Population
 from mpiga.evaluation.chunk import Chunk
+from mpiga.evaluation.deadline import Deadline
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.policy import FailurePolicy
 from mpiga.evaluation.worker import DISMISSAL, read_reply, work_message
 from mpiga.parallel.comm import Comm, Tag
 from mpiga.parallel.waiting import wait_for
-from mpiga.population import Population
 from mpiga.storage.rows import Purpose
 
 _MOST_DEATHS = 3

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.scalars import PLAIN_NUMBERS as PLAIN_NUMBERS
-from mpiga.scalars import holds_boolean
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.scalars import PLAIN_NUMBERS as PLAIN_NUMBERS
+from mpiga.core.scalars import holds_boolean
 
 _NO_TRUTH = "should return amounts, not True or False; for the constraint a <= b, return a - b"
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import RemoteError, exit_status, explain
+from mpiga.core.arrays import Array
+from mpiga.core.errors import RemoteError, exit_status, explain
+from mpiga.core.jit import warm_up
+from mpiga.core.population import Population
 from mpiga.evaluation.chunk import NO_ORDERS, Orders, Report
 from mpiga.evaluation.evaluator import Evaluator
-from mpiga.jit import warm_up
 from mpiga.parallel.comm import Comm, Tag, Transfer, as_words
-from mpiga.population import Population
 from mpiga.storage.rows import Origin
 
 DISMISSAL = np.empty(0, np.uint64)

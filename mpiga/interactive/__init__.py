@@ -9,14 +9,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from mpiga.errors import InputError, needing_extra
+from mpiga.api.keywords import check_flag
+from mpiga.core.errors import InputError, needing_extra
+from mpiga.core.settings import lower_keys
 from mpiga.interactive.lineage import Lineage
 from mpiga.interactive.studio import Studio
-from mpiga.keywords import check_flag
 from mpiga.parallel.launch import launched_ranks
 from mpiga.run.plan import Plan
 from mpiga.run.seeding import first_genomes
-from mpiga.settings import lower_keys
 
 _LOOPBACK, _MOST_SHOWN = "127.0.0.1", 200
 

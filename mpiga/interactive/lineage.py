@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.result import FACTS
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.streams import SAMPLING, keys_for
 from mpiga.run.plan import Plan
+from mpiga.run.result import FACTS
 from mpiga.spaces import Space
 from mpiga.storage import Stream
 from mpiga.storage.folder import Folder, holds_run
 from mpiga.storage.writer import write
-from mpiga.streams import SAMPLING, keys_for
 
 
 class Lineage:

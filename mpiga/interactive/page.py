@@ -10,13 +10,13 @@ import flask
 import numpy as np
 from flask import request
 
-from mpiga import tables
-from mpiga.errors import InputError, RunError, explain, notices
+from mpiga.core import tables
+from mpiga.core.errors import InputError, RunError, explain, notices
+from mpiga.core.spreadsheets import write_csv
+from mpiga.core.streams import SAMPLING, keys_for
 from mpiga.interactive.lineage import Lineage
 from mpiga.interactive.pictures import as_picture
 from mpiga.interactive.studio import AUTOMATIC, Studio
-from mpiga.spreadsheets import write_csv
-from mpiga.streams import SAMPLING, keys_for
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; img-src 'self' data:; style-src 'unsafe-inline'",

@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 from PIL import Image
 
-from mpiga.errors import InputError
+from mpiga.core.errors import InputError
 
 
 def as_picture(drawn: Any) -> tuple[bytes, str]:

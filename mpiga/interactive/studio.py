@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Population
+from mpiga.core.streams import SELECTION, keys_for, uniforms
 from mpiga.crossover import Crossover, HillClimbing
-from mpiga.errors import InputError
 from mpiga.mutation import Gaussian, Mutation
 from mpiga.mutation.base import ChildMutation, GeneMutation
 from mpiga.operators import Brood, Scope
-from mpiga.population import Population
 from mpiga.run.plan import Plan
 from mpiga.spaces import Continuous
-from mpiga.streams import SELECTION, keys_for, uniforms
 
 AUTOMATIC, NONE = "automatic", "none"
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mpiga.errors import InputError, unknown
-from mpiga.files import read_text
-from mpiga.functions import relative_to
+from mpiga.core.errors import InputError, unknown
+from mpiga.core.files import read_text
+from mpiga.core.functions import relative_to
+from mpiga.core.ranking import Ranking
+from mpiga.core.settings import SettingError, lower_keys
 from mpiga.job.overrides import apply_override
 from mpiga.job.problem import INSTANCE_SUFFIXES, PLAN_KEYS, Instance, Problem
 from mpiga.operators import Scope
 from mpiga.problems.eax.opening import short_tours
-from mpiga.ranking import Ranking
 from mpiga.run.plan import Plan, Task
-from mpiga.settings import SettingError, lower_keys
 
 _LARGEST_FILE = 2**26
 _MOST_START_CITIES = 10**6  # in all of the tours that an instance file starts with: a second or so

@@ -3,8 +3,8 @@
 import tomllib
 from typing import Any
 
-from mpiga.errors import InputError
-from mpiga.settings import lower_keys
+from mpiga.core.errors import InputError
+from mpiga.core.settings import lower_keys
 
 _SOURCES = {"objective", "command", "builtin", "file", "reader"}
 

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
-from mpiga.command import Command
-from mpiga.errors import InputError, unknown
+from mpiga.core.errors import InputError, unknown
+from mpiga.core.fingerprints import path_fingerprint
+from mpiga.core.functions import offer_methods
+from mpiga.core.ranking import Goal
+from mpiga.core.settings import SettingError, Settings, UserFunction, lower_keys, several
 from mpiga.evaluation.calls import BatchMode
+from mpiga.evaluation.command import Command
 from mpiga.evaluation.handling import Handling
-from mpiga.fingerprints import path_fingerprint
-from mpiga.functions import offer_methods
 from mpiga.problems import TSP, Builtin, read_cities, read_tsplib
-from mpiga.ranking import Goal
 from mpiga.run.plan import Aim
-from mpiga.settings import SettingError, Settings, UserFunction, lower_keys, several
 from mpiga.spaces import Bits, Space, TaggedBits
 
 PLAN_KEYS = (*Aim.model_fields, *Handling.model_fields)

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.population import Population
+from mpiga.core.settings import AnyCase, Choice, Probability
 from mpiga.operators import Operator
-from mpiga.population import Population
-from mpiga.settings import AnyCase, Choice, Probability
 
 __all__ = ["LocalSearch"]
 

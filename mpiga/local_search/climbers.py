@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
 from mpiga.local_search.base import LocalSearch, Start
 from mpiga.spaces import BitString, Permutation
 

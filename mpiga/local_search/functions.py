@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.settings import AnyCase, UserFunction
 from mpiga.local_search.base import LocalSearch, Start
 from mpiga.operators import Scope, repacked
-from mpiga.settings import AnyCase, UserFunction
 from mpiga.spaces import Reals
 
 __all__ = ["Custom", "SciPy"]

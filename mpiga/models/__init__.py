@@ -2,9 +2,9 @@
 
 from mpiga.models.base import Global, Model
 from mpiga.models.cellular import Cellular
-from mpiga.models.colony import Colony
 from mpiga.models.cooperative import Cooperative
 from mpiga.models.islands import Islands
+from mpiga.models.local_population import LocalPopulation
 from mpiga.models.setup import Setup
 
-__all__ = ["Cellular", "Colony", "Cooperative", "Global", "Islands", "Model", "Setup"]
+__all__ = ["Cellular", "Cooperative", "Global", "Islands", "LocalPopulation", "Model", "Setup"]

@@ -2,15 +2,15 @@ from abc import abstractmethod
 from typing import ClassVar, Self
 
 from mpiga.algorithms import Algorithm, Generational, SteadyState
-from mpiga.errors import InputError
-from mpiga.models.colony import Colony
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Choice
+from mpiga.core.tiling import Tiling
+from mpiga.models.local_population import LocalPopulation
 from mpiga.models.setup import Setup
 from mpiga.models.shards import Shards
 from mpiga.operators import Column, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.settings import Choice
 from mpiga.spaces import Space
-from mpiga.tiling import Tiling
 
 Algorithms = tuple[Algorithm, ...]
 
@@ -34,7 +34,7 @@ class Model(Choice):
         """Ranks that get no tile evaluate for those that have one."""
 
     @abstractmethod
-    def settle(self, setup: Setup, owners: Comm) -> Colony: ...
+    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation: ...
 
 
 class Global(Model):
@@ -83,5 +83,5 @@ class Global(Model):
     def tiling(self, population: int, ranks: int) -> Tiling:
         return Tiling((1, population), (1, min(ranks, population) if self.sharded else 1))
 
-    def settle(self, setup: Setup, owners: Comm) -> Colony:
-        return (Shards if owners.size > 1 else Colony)(setup, owners)
+    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation:
+        return (Shards if owners.size > 1 else LocalPopulation)(setup, owners)

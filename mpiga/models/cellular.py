@@ -6,23 +6,23 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms import Algorithm, Breeding, Generational, Search, Share
-from mpiga.algorithms.variation import Standing, Variation
-from mpiga.arrays import Array
-from mpiga.errors import InputError, notices
+from mpiga.algorithms import Algorithm, Breeding, Generational, Search, Workspace
+from mpiga.algorithms.variation import RelativeCosts, Variation
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError, notices
+from mpiga.core.population import Batch, Pools, Population
+from mpiga.core.settings import AnyCase, Count
+from mpiga.core.streams import SELECTION, keys_for
+from mpiga.core.tiling import Tiling
 from mpiga.models import torus
 from mpiga.models.base import Algorithms, Model
-from mpiga.models.colony import Colony
 from mpiga.models.exchange import Exchange
+from mpiga.models.local_population import LocalPopulation
 from mpiga.models.setup import Setup
 from mpiga.models.topology import squarest
 from mpiga.operators import Brood, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.population import Batch, Pools, Population
-from mpiga.selection.base import Ballot
-from mpiga.settings import AnyCase, Count
-from mpiga.streams import SELECTION, keys_for
-from mpiga.tiling import Tiling
+from mpiga.selection.base import Contenders
 
 _MOST_KEPT = 2**20  # numbers of cells, from step to step
 
@@ -79,11 +79,11 @@ class Cellular(Model):
         assert self.shape
         return torus.cut(self.shape, self.radius, ranks)
 
-    def settle(self, setup: Setup, owners: Comm) -> Colony:
+    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation:
         return _Torus(self, setup, owners)
 
 
-class _Torus(Colony):
+class _Torus(LocalPopulation):
     def __init__(self, model: Cellular, setup: Setup, owners: Comm) -> None:
         self._model = model
         super().__init__(setup, owners)
@@ -104,7 +104,7 @@ class _Torus(Colony):
 class _CellularSearch(Search):
     """Breeds the cells that other ranks copy first, so that the halos travel while it breeds the rest."""
 
-    def __init__(self, model: Cellular, algorithm: Breeding, share: Share, variation: Variation) -> None:
+    def __init__(self, model: Cellular, algorithm: Breeding, share: Workspace, variation: Variation) -> None:
         super().__init__(share, np.arange(len(share.tile.ys)))
         tile, owners = share.tile, share.owners
         self._selection, self._distinct, self._variation = algorithm.selections[0], algorithm.distinct, variation
@@ -146,12 +146,12 @@ class _CellularSearch(Search):
         parents = np.empty((len(rows), arity), np.int64)
         parents[:, 0] = rows
         parents[:, -mates:] = select(
-            Ballot(share.population.cost, pools, keys_for(share.seed, SELECTION, step, cells)), mates
+            Contenders(share.population.cost, pools, keys_for(share.seed, SELECTION, step, cells)), mates
         )
         brood = Brood(share.space, share.population, parents, self._eldest[: len(rows)], generation)
         if self._variation.reads_standing:
             cost = share.population.cost
-            brood.inferiority = Standing(cost, pools).of(cost[parents[:, 0]], np.arange(len(rows)))
+            brood.inferiority = RelativeCosts(cost, pools).of(cost[parents[:, 0]], np.arange(len(rows)))
         return Batch(cells, rows, self._variation.children(step, brood, cells))
 
     def tell(self, batch: Batch) -> None:

@@ -6,20 +6,20 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from mpiga import extremes
 from mpiga.algorithms import CHC, Algorithm, Breeding, Search
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
-from mpiga.errors import InputError, unknown
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError, unknown
+from mpiga.core.population import Batch, Population
+from mpiga.core.settings import Count
+from mpiga.core.tiling import Tiling
 from mpiga.models.base import Algorithms, Model
-from mpiga.models.colony import Colony
+from mpiga.models.local_population import LocalPopulation
 from mpiga.models.setup import Setup
 from mpiga.operators import Brood, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.population import Batch, Population
-from mpiga.settings import Count
 from mpiga.spaces import Bits, Box, Parameters, Space
-from mpiga.tiling import Tiling
 
 
 class Cooperative(Model):
@@ -68,7 +68,7 @@ class Cooperative(Model):
         count = self.groups if isinstance(self.groups, int) else len(self.groups)
         return Tiling((count, population), (min(count, ranks), 1))
 
-    def settle(self, setup: Setup, owners: Comm) -> Colony:
+    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation:
         return _Cooperation(self, setup, owners)
 
 
@@ -119,7 +119,7 @@ class _PartVariation(Variation):
         return children
 
 
-class _Cooperation(Colony):
+class _Cooperation(LocalPopulation):
     may_renew = True
 
     def __init__(self, model: Cooperative, setup: Setup, owners: Comm) -> None:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.population import Population
 from mpiga.parallel.comm import Comm, Tag, Transfer
-from mpiga.population import Population
 
 Routes = dict[int, Array]  # rows by rank; both ends list a pair's individuals in the same order
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.population import Population
+from mpiga.core.tiling import Tiling
 from mpiga.parallel.comm import Comm, Tag
-from mpiga.population import Population
-from mpiga.tiling import Tiling
 
 
 class Fetcher:

@@ -6,20 +6,20 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from mpiga import extremes
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Batch, Population
+from mpiga.core.settings import AnyCase
+from mpiga.core.tiling import Tiling
 from mpiga.models import topology
 from mpiga.models.base import Algorithms, Model
-from mpiga.models.colony import Colony
-from mpiga.models.migration import Landing, Migration, Policy, WaitingRoom
+from mpiga.models.local_population import LocalPopulation
+from mpiga.models.migration import ImmigrantQueue, Immigrants, Migration, Policy
 from mpiga.models.setup import Setup
 from mpiga.operators import Column, Operator, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.population import Batch, Population
-from mpiga.settings import AnyCase
 from mpiga.spaces import Space
-from mpiga.tiling import Tiling
 
 
 class Islands(Operator, Policy, Model):
@@ -73,16 +73,16 @@ class Islands(Operator, Policy, Model):
     def tiling(self, population: int, ranks: int) -> Tiling:
         return Tiling((self.count, population), (min(self.count, ranks), 1))
 
-    def settle(self, setup: Setup, owners: Comm) -> Colony:
-        return _Archipelago(self, setup, owners)
+    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation:
+        return _IslandPopulations(self, setup, owners)
 
 
-class _Archipelago(Colony):
+class _IslandPopulations(LocalPopulation):
     def __init__(self, model: Islands, setup: Setup, owners: Comm) -> None:
         self._model = model
         super().__init__(setup, owners)
         self._migration = Migration(model, self.share, owners) if model.count > 1 and model.migrants else None
-        self._waiting = WaitingRoom(model, self.share) if model.asynchronous and self._migration else None
+        self._waiting = ImmigrantQueue(model, self.share) if model.asynchronous and self._migration else None
         self.may_renew, state = model.trigger == "convergence", self.share.state
         self._first_state = {name: rows.copy() for name, rows in state.items()}
         if self.may_renew:
@@ -141,11 +141,11 @@ class _Archipelago(Colony):
             if self._waiting:  # those sent last time have had a whole interval to come
                 self._waiting.seat(self._received())
             vacated = self._migration.send(policy, generation)
-            landing = self._waiting.landing if self._waiting else self._received()
-            assert landing
-            if "born" in landing.arrivals.columns:
-                landing.arrivals.columns["born"][:] = generation * share.steps
-            taken = self._migration.admit(policy, generation, landing, vacated)
+            immigrants = self._waiting.immigrants if self._waiting else self._received()
+            assert immigrants
+            if "born" in immigrants.arrivals.columns:
+                immigrants.arrivals.columns["born"][:] = generation * share.steps
+            taken = self._migration.admit(policy, generation, immigrants, vacated)
             share.rank_by_pareto(self.tile.lines)
         if self.may_renew:
             self._mark_for_restart(np.append(native_best, taken))
@@ -155,11 +155,11 @@ class _Archipelago(Colony):
         if self._waiting:
             self._waiting.seat(self._received())
 
-    def _received(self) -> Landing | None:
-        landing = self._migration.receive() if self._migration else None
-        if landing and self._model.per_objective:
-            self._cost_on(landing.line + self.tile.ys.start, landing.arrivals)
-        return landing
+    def _received(self) -> Immigrants | None:
+        immigrants = self._migration.receive() if self._migration else None
+        if immigrants and self._model.per_objective:
+            self._cost_on(immigrants.line + self.tile.ys.start, immigrants.arrivals)
+        return immigrants
 
     def _refilled(self) -> None:
         if self._waiting:  # their values are as old as the population's were

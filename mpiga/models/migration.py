@@ -5,20 +5,20 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter
 
-from mpiga.algorithms import Share
-from mpiga.arrays import Array
+from mpiga.algorithms import Workspace
+from mpiga.core.arrays import Array
+from mpiga.core.population import Population
+from mpiga.core.ranking import grade
+from mpiga.core.settings import AnyCase, Count, Natural, Settings
+from mpiga.core.streams import EMIGRATION, IMMIGRATION, PURPOSES, ROUTING, keys_for, uniforms
 from mpiga.models.exchange import Exchange, routes
 from mpiga.models.topology import Named, Topology, edges, in_order
 from mpiga.parallel.comm import Comm
-from mpiga.population import Population
-from mpiga.ranking import grade
 from mpiga.replacement import Replacement, Worst
-from mpiga.replacement.base import Arena
+from mpiga.replacement.base import Competition
 from mpiga.schedules import Rate, Step
 from mpiga.selection import Best, Selection
-from mpiga.selection.base import Ballot
-from mpiga.settings import AnyCase, Count, Natural, Settings
-from mpiga.streams import EMIGRATION, IMMIGRATION, PURPOSES, ROUTING, keys_for, uniforms
+from mpiga.selection.base import Contenders
 
 
 def _name_or_edges(given: Any) -> Any:
@@ -40,7 +40,7 @@ class Policy(Settings):
     temperature: Step = Field(default=1.0, kw_only=True)
 
 
-class Landing(NamedTuple):
+class Immigrants(NamedTuple):
     """Immigrants at the door."""
 
     arrivals: Population  # by island, with a blank one after them
@@ -52,7 +52,7 @@ class Landing(NamedTuple):
 class Network:
     """The messages along a set of edges."""
 
-    def __init__(self, share: Share, owners: Comm, sources: Array, targets: Array, policy: Policy) -> None:
+    def __init__(self, share: Workspace, owners: Comm, sources: Array, targets: Array, policy: Policy) -> None:
         lines, size, migrants = share.tile.ys, share.tile.tiling.shape[1], policy.migrants
         leaving, coming = ((lines.start <= ends) & (ends < lines.stop) for ends in (sources, targets))
         # Emigrants are listed by island, and arrivals by edge, with a blank one after them.
@@ -76,12 +76,12 @@ class Network:
         )
 
     @property
-    def landing(self) -> Landing:
-        return Landing(self.arrivals, self.line, self.entrants, self.is_crowded)
+    def immigrants(self) -> Immigrants:
+        return Immigrants(self.arrivals, self.line, self.entrants, self.is_crowded)
 
 
 class Migration:
-    def __init__(self, policy: Policy, share: Share, owners: Comm) -> None:
+    def __init__(self, policy: Policy, share: Workspace, owners: Comm) -> None:
         self._share, self._owners, self._pools = share, owners, share.tile.lines
         self._islands = np.arange(share.tile.ys.start, share.tile.ys.stop)
         self._edges = edges(policy.topology, policy.count)
@@ -91,33 +91,37 @@ class Migration:
     def send(self, policy: Policy, generation: int) -> Array:
         """Returns the emigrants' rows. All leave before any arrive, so no one travels two hops at once."""
         share, network = self._share, self._network(policy, generation)
-        ballot = Ballot(share.population.cost, self._pools, keys_for(share.seed, EMIGRATION, generation, self._islands))
-        rows = policy.emigrants.at(generation).select_distinct(ballot, policy.migrants)
+        contenders = Contenders(
+            share.population.cost, self._pools, keys_for(share.seed, EMIGRATION, generation, self._islands)
+        )
+        rows = policy.emigrants.at(generation).select_distinct(contenders, policy.migrants)
         self._under_way = network, share.population.take(rows.ravel())
         network.exchange.start(self._under_way[1])
         return np.where(network.has_sent[:, None], rows, -1) if policy.move else rows
 
-    def receive(self) -> Landing | None:
+    def receive(self) -> Immigrants | None:
         """Those that were last sent, unless they have been received."""
         if not self._under_way:
             return None
         (network, emigrants), self._under_way = self._under_way, None
         network.exchange.finish(emigrants, network.arrivals)
-        return network.landing
+        return network.immigrants
 
-    def admit(self, policy: Policy, generation: int, landing: Landing, vacated: Array) -> Array:
+    def admit(self, policy: Policy, generation: int, immigrants: Immigrants, vacated: Array) -> Array:
         """Returns the rows that immigrants have taken."""
         population, replacement = self._share.population, policy.replacement.at(generation)
         keys = keys_for(self._share.seed, IMMIGRATION, generation, self._islands)
-        cost, entrants = landing.arrivals.cost.copy(), landing.entrants
+        cost, entrants = immigrants.arrivals.cost.copy(), immigrants.entrants
         cost[-1] = np.nan
         if policy.accept != "always":
-            cost[:-1][~self._is_welcome(policy, generation, landing.arrivals, landing.line)] = np.nan
-        if landing.is_crowded or policy.accept != "always" or replacement.accept != "always":
-            entrants = best_entrants(landing, cost)
-        arena = Arena(population, population.cost, self._pools, keys, landing.arrivals, cost)
-        places = replacement.places(arena, entrants)
-        return replacement.admit(arena, entrants, np.where(vacated < 0, places, vacated) if policy.move else places)
+            cost[:-1][~self._is_welcome(policy, generation, immigrants.arrivals, immigrants.line)] = np.nan
+        if immigrants.is_crowded or policy.accept != "always" or replacement.accept != "always":
+            entrants = best_entrants(immigrants, cost)
+        competition = Competition(population, population.cost, self._pools, keys, immigrants.arrivals, cost)
+        places = replacement.places(competition, entrants)
+        return replacement.admit(
+            competition, entrants, np.where(vacated < 0, places, vacated) if policy.move else places
+        )
 
     def _network(self, policy: Policy, generation: int) -> Network:
         if policy.probability == 1 and policy.topology != "random":
@@ -142,15 +146,15 @@ class Migration:
         return welcome
 
 
-def best_entrants(landing: Landing, cost: Array) -> Array:
-    entrants: Array = np.append(np.lexsort((cost[:-1], landing.line)), len(landing.line))[landing.entrants]
+def best_entrants(immigrants: Immigrants, cost: Array) -> Array:
+    entrants: Array = np.append(np.lexsort((cost[:-1], immigrants.line)), len(immigrants.line))[immigrants.entrants]
     return entrants
 
 
-class WaitingRoom:
+class ImmigrantQueue:
     """Immigrants that enter at the next exchange. They are saved state, with a fixed number of seats on each island."""
 
-    def __init__(self, policy: Policy, share: Share) -> None:
+    def __init__(self, policy: Policy, share: Workspace) -> None:
         most = int(np.bincount(edges(policy.topology, policy.count)[1]).max(initial=3)) * policy.migrants
         lines, self._seats = len(share.tile.ys), max(policy.migrants, min(most, share.tile.tiling.shape[1] // 2))
         count = lines * self._seats
@@ -158,16 +162,16 @@ class WaitingRoom:
         for name, column in guests.columns.items():
             column[:] = np.nan if name == "cost" else 0
             share.state[f"waiting_{name}"] = column[:count].reshape(lines, self._seats, *column.shape[1:])
-        self.landing = Landing(guests, np.arange(count) // self._seats, np.arange(count).reshape(lines, -1), True)
+        self.immigrants = Immigrants(guests, np.arange(count) // self._seats, np.arange(count).reshape(lines, -1), True)
 
-    def seat(self, landing: Landing | None) -> None:
-        if landing:
-            landing.arrivals.cost[-1] = np.nan
-            entrants = best_entrants(landing, landing.arrivals.cost)[:, : self._seats]
+    def seat(self, immigrants: Immigrants | None) -> None:
+        if immigrants:
+            immigrants.arrivals.cost[-1] = np.nan
+            entrants = best_entrants(immigrants, immigrants.arrivals.cost)[:, : self._seats]
             self.empty()
-            self.landing.arrivals.copy(
-                self.landing.entrants[:, : entrants.shape[1]].ravel(), landing.arrivals, entrants.ravel()
+            self.immigrants.arrivals.copy(
+                self.immigrants.entrants[:, : entrants.shape[1]].ravel(), immigrants.arrivals, entrants.ravel()
             )
 
     def empty(self) -> None:
-        self.landing.arrivals.cost[:] = np.nan
+        self.immigrants.arrivals.cost[:] = np.nan

@@ -7,15 +7,15 @@ from typing import Any, Literal
 import numpy as np
 
 from mpiga.algorithms import Algorithm
-from mpiga.arithmetic import ones_from
-from mpiga.arrays import Array, Word
-from mpiga.jit import inline, kernel
+from mpiga.core.arithmetic import ones_from
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import inline, kernel
+from mpiga.core.population import Population
+from mpiga.core.ranking import Ranking
+from mpiga.core.streams import SAMPLING, STRATA, draw, keys_for, uniforms
+from mpiga.core.tiling import Tiling
 from mpiga.operators import Column
-from mpiga.population import Population
-from mpiga.ranking import Ranking
 from mpiga.spaces import Space
-from mpiga.streams import SAMPLING, STRATA, draw, keys_for, uniforms
-from mpiga.tiling import Tiling
 
 Start = Literal["uniform", "latin_hypercube"]
 
@@ -49,7 +49,7 @@ class Setup:
         return genes
 
 
-def no_one(space: Space, ranking: Ranking, columns: dict[str, Column]) -> Population:
+def empty_population(space: Space, ranking: Ranking, columns: dict[str, Column]) -> Population:
     """A population with every column and no rows."""
     genes = space.blank(0)
     more = {name: column(genes, 0) for name, column in sorted(columns.items())}

@@ -5,22 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from mpiga import extremes
-from mpiga.algorithms import Generational, Search, Share
-from mpiga.algorithms.breeder import Matchmaker, Nursery
-from mpiga.algorithms.variation import Standing, Variation
-from mpiga.arrays import Array
-from mpiga.models.colony import Colony
+from mpiga.algorithms import Generational, Search, Workspace
+from mpiga.algorithms.breeder import Nursery, ParentSelector
+from mpiga.algorithms.variation import RelativeCosts, Variation
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.population import Batch, Pools, Population
+from mpiga.core.streams import SELECTION, keys_for
 from mpiga.models.fetch import Fetcher
-from mpiga.population import Batch, Pools, Population
+from mpiga.models.local_population import LocalPopulation
 from mpiga.selection import Tournament
-from mpiga.streams import SELECTION, keys_for
 
 _ROUND_BYTES = 2**23
 _FEW_OWNERS = 4  # up to which all costs take less time to send than those of the entrants
 
 
-class Shards(Colony):
+class Shards(LocalPopulation):
     def _capacity(self) -> tuple[int, int]:
         return self.setup.algorithms[0].slots, self.tile.size
 
@@ -34,11 +34,11 @@ class Shards(Colony):
 class _ShardSearch(Search):
     """As in the whole population, child i takes cell i, and the survivors come last."""
 
-    def __init__(self, settings: Generational, share: Share, variation: Variation) -> None:
+    def __init__(self, settings: Generational, share: Workspace, variation: Variation) -> None:
         super().__init__(share, np.zeros(1, np.int64))
         self._settings, self._variation, self._owners = settings, variation, share.owners
         self._fetcher, self._cells = Fetcher(share.tile.tiling, share.owners), share.tile.xs
-        self._matchmaker = Matchmaker(self, settings.selections, variation.arity, distinct=settings.distinct)
+        self._selector = ParentSelector(self, settings.selections, variation.arity, distinct=settings.distinct)
         start, stop = self._cells.start, max(min(self._cells.stop, settings.births), self._cells.start)
         first, eldest = start // variation.siblings, start - start % variation.siblings
         self._matings = range(first, -(-stop // variation.siblings) if stop > start else first)
@@ -48,7 +48,7 @@ class _ShardSearch(Search):
         self._births, self._survivor_rows = stop - eldest, np.arange(stop - start, len(self._cells))
         self._columns = sorted(share.population.columns.keys() - {"values", "learned"})
         self._parents = share.population.only(self._columns).blank(len(self._matings) * variation.arity)
-        self._standing: Standing | None = None
+        self._standing: RelativeCosts | None = None
         self._chosen, self._cost = np.empty(len(self._parents), np.int64), np.empty(0)
 
     @cached_property
@@ -57,14 +57,14 @@ class _ShardSearch(Search):
 
     def prepare(self, step: int) -> None:
         """Fetches the parents, the textbooks' intermediate population. Rounds keep the messages' copies small."""
-        arity, own, winners = self._variation.arity, self.share.population.only(self._columns), self._selector(step)
+        arity, own, winners = self._variation.arity, self.share.population.only(self._columns), self._winners(step)
         places = range(self._matings.start * arity, self._matings.stop * arity)
         most = (len(self.share.tile.tiling.tile(0).xs) // self._variation.siblings + 2) * arity  # on any rank
         for start in range(0, most, size := max(_ROUND_BYTES // own.row_bytes, 1)):
             part = slice(start, start + size)
             self._chosen[part] = start + self._fetcher.fetch(own, winners(places[part]), self._parents[part])[1]
 
-    def _selector(self, step: int) -> Callable[[range], Array]:
+    def _winners(self, step: int) -> Callable[[range], Array]:
         """Gives the cells that are selected for some places among all the step's parents."""
         settings, variation, cost = self._settings, self._variation, self.share.population.cost
         selection = settings.selections[0].at(step - 1)
@@ -74,8 +74,8 @@ class _ShardSearch(Search):
             cost_of = self._fetcher.whole(cost).take if self._owners.size <= _FEW_OWNERS else self._fetch_cost
             return lambda places: selection.winners(key, places, settings.population, cost_of)
         self._cost, matings = self._fetcher.whole(cost), -(-settings.births // variation.siblings)
-        self._standing = Standing(self._cost, self._everyone) if variation.reads_standing else None
-        chosen = self._matchmaker.mates(step, self._cost, self._everyone, matings).ravel()
+        self._standing = RelativeCosts(self._cost, self._everyone) if variation.reads_standing else None
+        chosen = self._selector.mates(step, self._cost, self._everyone, matings).ravel()
         return lambda places: chosen[places.start : places.stop]
 
     def _fetch_cost(self, cells: Array) -> Array:
@@ -88,8 +88,8 @@ class _ShardSearch(Search):
 
     def survive(self, step: int) -> None:
         share, settings = self.share, self._settings
-        if self._matchmaker.memory:
-            self._matchmaker.remember(step, self._cost, self._everyone)
+        if self._selector.memory:
+            self._selector.remember(step, self._cost, self._everyone)
         if settings.births + settings.elite == settings.population:
             survivors = self._elite()
         else:

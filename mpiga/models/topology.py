@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
 
 Named = Literal["ring", "two_way_ring", "torus", "hypercube", "star", "complete", "none", "random"]
 Topology = Named | tuple[tuple[int, int], ...]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.tiling import Tile, Tiling
 from mpiga.models.exchange import Routes, routes
-from mpiga.tiling import Tile, Tiling
 
 
 def neighbors(shape: tuple[int, int], radius: int, *, diagonal: bool) -> Array:

@@ -3,12 +3,12 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.settings import Choice
+from mpiga.core.streams import uniforms
 from mpiga.mutation.sites import Sites, sample_sites
 from mpiga.operators import Brood, Operator
 from mpiga.schedules import Rate
-from mpiga.settings import Choice
-from mpiga.streams import uniforms
 
 __all__ = ["Mutation"]
 

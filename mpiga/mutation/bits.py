@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.streams import below, two_below, uniforms
 from mpiga.mutation.base import ChildMutation, GeneMutation
 from mpiga.mutation.sites import Sites
 from mpiga.operators import Brood
 from mpiga.schedules import PerBit
 from mpiga.spaces import BitString, TaggedBits
 from mpiga.spaces.tagged import bit_at
-from mpiga.streams import below, two_below, uniforms
 
 __all__ = ["BitFlip", "Inorder", "Inversion"]
 

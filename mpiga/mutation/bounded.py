@@ -3,17 +3,17 @@
 import numpy as np
 from pydantic import PositiveFloat
 
-from mpiga.arithmetic import power
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arithmetic import power
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.settings import Count
+from mpiga.core.streams import draw, uniform
 from mpiga.mutation.base import GeneMutation
 from mpiga.mutation.sites import Sites, shift
 from mpiga.operators import Brood
 from mpiga.schedules import Index, Step
-from mpiga.settings import Count
 from mpiga.spaces import Box, Continuous
 from mpiga.spaces.boxes import random_gene
-from mpiga.streams import draw, uniform
 
 __all__ = ["Creep", "NonUniform", "Polynomial", "Reset", "Uniform"]
 

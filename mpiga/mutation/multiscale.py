@@ -5,14 +5,14 @@ import math
 import numpy as np
 from pydantic import Field
 
-from mpiga.arithmetic import exp2
-from mpiga.arrays import Array, Word
-from mpiga.jit import inline, kernel
+from mpiga.core.arithmetic import exp2
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import inline, kernel
+from mpiga.core.streams import below, draw, uniform
 from mpiga.mutation.base import ChildMutation
 from mpiga.operators import Brood
 from mpiga.schedules import Rate
 from mpiga.spaces import BitString, Box
-from mpiga.streams import below, draw, uniform
 
 __all__ = ["Multiscale"]
 

@@ -5,16 +5,16 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from mpiga.arithmetic import exp2
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arithmetic import exp2
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.settings import AnyCase
+from mpiga.core.streams import cauchy, draw, normal
 from mpiga.mutation.base import GeneMutation
 from mpiga.mutation.sites import Sites, shift
 from mpiga.operators import Brood, Column
 from mpiga.schedules import Step
-from mpiga.settings import AnyCase
 from mpiga.spaces import Continuous
-from mpiga.streams import cauchy, draw, normal
 
 __all__ = ["Cauchy", "Gaussian"]
 

@@ -4,12 +4,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.streams import below, shuffle, two_below
 from mpiga.mutation.base import ChildMutation
 from mpiga.operators import Brood
 from mpiga.spaces import Permutation
-from mpiga.streams import below, shuffle, two_below
 
 __all__ = ["Insert", "Reverse", "Scramble", "Swap"]
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiga.arithmetic import log2
-from mpiga.arrays import Array
-from mpiga.jit import kernel
-from mpiga.streams import draw, fraction
+from mpiga.core.arithmetic import log2
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.streams import draw, fraction
 
 
 class Sites(NamedTuple):

@@ -3,17 +3,17 @@
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Population
+from mpiga.core.ranking import FAILED
+from mpiga.core.settings import UserFunction
+from mpiga.core.streams import Generators, fill_words
 from mpiga.crossover import Crossover, HillClimbing
 from mpiga.crossover.climbing import or_plain
-from mpiga.errors import InputError
 from mpiga.mutation.base import ChildMutation
 from mpiga.operators import Brood, Scope, copied, repacked
-from mpiga.population import Population
-from mpiga.ranking import FAILED
 from mpiga.schedules import Rate
-from mpiga.settings import UserFunction
-from mpiga.streams import Generators, fill_words
 
 __all__ = ["Custom", "HeadlessChicken"]
 

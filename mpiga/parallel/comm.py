@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import RankDied
+from mpiga.core.arrays import Array
+from mpiga.core.errors import RankDied
 from mpiga.parallel.launch import is_fault_tolerant
 from mpiga.parallel.waiting import wait_for
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.background import repeating
-from mpiga.errors import InputError, RunError
+from mpiga.core.background import repeating
+from mpiga.core.errors import InputError, RunError
 from mpiga.parallel import survivors
 from mpiga.parallel.comm import Tag
 from mpiga.parallel.launch import load_mpi, start_mpi, under_launcher

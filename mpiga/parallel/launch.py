@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mpiga.errors import InputError
+from mpiga.core.errors import InputError
 
 # Set for each task by some launcher. Not SLURM_NTASKS, which a batch script's own shell has too.
 _SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE")

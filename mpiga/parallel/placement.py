@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import psutil
 
-from mpiga.background import repeating
-from mpiga.errors import RankDied
+from mpiga.core.background import repeating
+from mpiga.core.errors import RankDied
 from mpiga.parallel.comm import Comm
 from mpiga.parallel.world import World
 

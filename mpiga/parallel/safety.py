@@ -4,7 +4,7 @@ import signal
 import sys
 from types import TracebackType
 
-from mpiga.errors import InputError, exit_status, explain
+from mpiga.core.errors import InputError, exit_status, explain
 from mpiga.parallel.launch import launched_ranks, start_mpi
 
 _GRACE_SECONDS = 10

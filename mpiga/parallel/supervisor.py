@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
-from mpiga.errors import InputError, notices
+from mpiga.core.errors import InputError, notices
 
 _SET_PARENT_DEATH_SIGNAL = 1  # an option of Linux's prctl
 

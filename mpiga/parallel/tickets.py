@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mpiga.background import repeating
+from mpiga.core.background import repeating
 from mpiga.parallel.comm import Tag, Transfer
 from mpiga.parallel.waiting import wait_for
 from mpiga.parallel.world import World

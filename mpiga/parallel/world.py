@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from mpiga.errors import InputError, RankDied, exit_status, explain
+from mpiga.core.errors import InputError, RankDied, exit_status, explain
 from mpiga.parallel.comm import Comm, Tag, Transfer
 from mpiga.parallel.launch import load_mpi
 

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.ranking import Goal
+from mpiga.core.settings import Choice
 from mpiga.evaluation.calls import BatchMode
-from mpiga.ranking import Goal
-from mpiga.settings import Choice
 
 
 class Builtin(Choice):

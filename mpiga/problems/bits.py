@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from mpiga.arithmetic import popcount
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import kernel
+from mpiga.core.arithmetic import popcount
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
+from mpiga.core.settings import Natural
+from mpiga.core.streams import draw, uniform
 from mpiga.problems.base import Builtin
-from mpiga.settings import Natural
-from mpiga.streams import draw, uniform
 
 
 class _OnBits(Builtin):

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mpiga.errors import InputError
-from mpiga.problems.tsp import TSP
-from mpiga.spreadsheets import (
+from mpiga.core.errors import InputError
+from mpiga.core.spreadsheets import (
     Row,
     cell_at,
     check_decimal_marks,
@@ -22,6 +21,7 @@ from mpiga.spreadsheets import (
     title_of,
     unclear_header,
 )
+from mpiga.problems.tsp import TSP
 
 _AXES = {"x": "x", "y": "y", "z": "z", "lat": "lat", "latitude": "lat"}
 _AXES |= dict.fromkeys(("lon", "lng", "long", "longitude"), "lon")

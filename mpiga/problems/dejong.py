@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from mpiga.arithmetic import bits_of
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import kernel
+from mpiga.core.arithmetic import bits_of
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
+from mpiga.core.streams import draw, uniform
 from mpiga.problems.base import Builtin, reals
 from mpiga.problems.reals import Rosenbrock, Sphere
-from mpiga.streams import draw, uniform
 
 
 class DeJong1(Sphere):

@@ -2,9 +2,9 @@
 
 import math
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
 from mpiga.problems.base import Builtin, reals
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import inline, kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import inline, kernel
 
 METRICS = ("EXPLICIT", "EUC", "EXACT", "CEIL", "ATT", "MAN", "MAX", "GEO", "ARC")
 EXPLICIT, _EUC, _EXACT, _CEIL, _ATT, _MAN, _MAX, GEO, _ARC = range(len(METRICS))

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
 from mpiga.operators import Scope
 from mpiga.problems.roads import EARTH, EXPLICIT, FORBIDDEN, METRICS, Roads, distance, has_forbidden
-from mpiga.result import Result
+from mpiga.run.result import Result
 from mpiga.spaces import Permutation
 
 _GEO_MATRIX_CITIES = 2000  # trigonometry is slow enough to be worth a table, while that is small

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError, unknown
-from mpiga.files import read_text
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError, unknown
+from mpiga.core.files import read_text
 from mpiga.problems.roads import FORBIDDEN
 from mpiga.problems.tsp import TSP
 

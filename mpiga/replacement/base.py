@@ -5,13 +5,13 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.population import Pools, Population
+from mpiga.core.settings import AnyCase, Choice
+from mpiga.core.streams import draw, uniform
 from mpiga.operators import Operator
-from mpiga.population import Pools, Population
 from mpiga.schedules import Step
-from mpiga.settings import AnyCase, Choice
-from mpiga.streams import draw, uniform
 
 __all__ = ["Replacement"]
 
@@ -20,7 +20,7 @@ _ALWAYS, _IF_NOT_WORSE, _IF_BETTER, _BOLTZMANN = range(4)
 _RULES = {"always": _ALWAYS, "if_not_worse": _IF_NOT_WORSE, "if_better": _IF_BETTER, "boltzmann": _BOLTZMANN}
 
 
-class Arena(NamedTuple):
+class Competition(NamedTuple):
     """Pools that newcomers want to enter."""
 
     population: Population
@@ -52,17 +52,26 @@ class Replacement(Operator, Choice):
         return False
 
     @abstractmethod
-    def places(self, arena: Arena, entrants: Array) -> Array:
+    def places(self, competition: Competition, entrants: Array) -> Array:
         """A row of the population for each of `entrants`, which are rows of the newcomers with shape (pools, count)."""
 
-    def admit(self, arena: Arena, entrants: Array, places: Array) -> Array:
+    def admit(self, competition: Competition, entrants: Array, places: Array) -> Array:
         """Put the entrants that are accepted in their places, and return those places."""
         moves = np.empty((2, entrants.size), np.int64)
         rule = _RULES[self.accept]
-        count = _judge(arena.cost, arena.newcomer_cost, entrants, places, arena.keys, rule, self.temperature, moves)
+        count = _judge(
+            competition.cost,
+            competition.newcomer_cost,
+            entrants,
+            places,
+            competition.keys,
+            rule,
+            self.temperature,
+            moves,
+        )
         taken = moves[0, :count]
         if count:
-            arena.population.copy(taken, arena.newcomers, moves[1, :count])
+            competition.population.copy(taken, competition.newcomers, moves[1, :count])
         return taken
 
 

@@ -6,15 +6,15 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from mpiga import extremes
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import kernel
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
+from mpiga.core.population import Pools, Population
+from mpiga.core.settings import UserFunction
+from mpiga.core.streams import below
 from mpiga.operators import Column, pick
-from mpiga.population import Pools, Population
-from mpiga.replacement.base import Arena, Queueing, Replacement
-from mpiga.settings import UserFunction
-from mpiga.streams import below
+from mpiga.replacement.base import Competition, Queueing, Replacement
 
 __all__ = ["Conservative", "Custom", "KillTournament", "Oldest", "Random", "Worst"]
 
@@ -26,8 +26,10 @@ class Worst(Replacement, Queueing):
 
     kind = "worst"
 
-    def places(self, arena: Arena, entrants: Array) -> Array:
-        return self.queue(arena.population, arena.cost, arena.doomed or arena.pools, entrants.shape[1])
+    def places(self, competition: Competition, entrants: Array) -> Array:
+        return self.queue(
+            competition.population, competition.cost, competition.doomed or competition.pools, entrants.shape[1]
+        )
 
     def queue(self, population: Population, cost: Array, pools: Pools, count: int) -> Array:
         return extremes.worst(cost, pools, count)
@@ -40,13 +42,15 @@ class _Drawn(Replacement):
     def spares_best(self) -> bool:
         return self.elitist
 
-    def _spared(self, arena: Arena, count: int) -> Array:
-        is_room = count < len(arena.pools.offsets)
-        return extremes.best(arena.cost, arena.leaders or arena.pools, int(self.elitist and is_room))
+    def _spared(self, competition: Competition, count: int) -> Array:
+        is_room = count < len(competition.pools.offsets)
+        return extremes.best(competition.cost, competition.leaders or competition.pools, int(self.elitist and is_room))
 
-    def _tournaments(self, arena: Arena, count: int, size: int, spared: Array, nominees: Array = _NO_ONE) -> Array:
-        places, taken = np.empty((len(arena.keys), count), np.int64), _unmarked(len(arena.cost))
-        _kill(arena.cost, *arena.pools, arena.keys, size, spared, nominees, taken, places)
+    def _tournaments(
+        self, competition: Competition, count: int, size: int, spared: Array, nominees: Array = _NO_ONE
+    ) -> Array:
+        places, taken = np.empty((len(competition.keys), count), np.int64), _unmarked(len(competition.cost))
+        _kill(competition.cost, *competition.pools, competition.keys, size, spared, nominees, taken, places)
         return places
 
 
@@ -55,8 +59,8 @@ class Random(_Drawn):
 
     kind = "random"
 
-    def places(self, arena: Arena, entrants: Array) -> Array:
-        return self._tournaments(arena, entrants.shape[1], 1, self._spared(arena, entrants.shape[1]))
+    def places(self, competition: Competition, entrants: Array) -> Array:
+        return self._tournaments(competition, entrants.shape[1], 1, self._spared(competition, entrants.shape[1]))
 
 
 class KillTournament(_Drawn):
@@ -66,8 +70,10 @@ class KillTournament(_Drawn):
 
     size: Annotated[int, Field(ge=1, le=100_000)] = 2
 
-    def places(self, arena: Arena, entrants: Array) -> Array:
-        return self._tournaments(arena, entrants.shape[1], self.size, self._spared(arena, entrants.shape[1]))
+    def places(self, competition: Competition, entrants: Array) -> Array:
+        return self._tournaments(
+            competition, entrants.shape[1], self.size, self._spared(competition, entrants.shape[1])
+        )
 
 
 class Oldest(_Drawn, Queueing):
@@ -78,16 +84,16 @@ class Oldest(_Drawn, Queueing):
     def columns(self, space: Any) -> dict[str, Column]:
         return {"born": lambda genes, step: np.full(len(genes), float(step))}
 
-    def places(self, arena: Arena, entrants: Array) -> Array:
-        return self._oldest(arena, entrants.shape[1], self._spared(arena, entrants.shape[1]))
+    def places(self, competition: Competition, entrants: Array) -> Array:
+        return self._oldest(competition, entrants.shape[1], self._spared(competition, entrants.shape[1]))
 
     def queue(self, population: Population, cost: Array, pools: Pools, count: int) -> Array:
         return extremes.best(population.columns["born"], pools, count)
 
-    def _oldest(self, arena: Arena, count: int, spared: Array) -> Array:
-        born = arena.population.columns["born"]
+    def _oldest(self, competition: Competition, count: int, spared: Array) -> Array:
+        born = competition.population.columns["born"]
         kept, born[spared] = born[spared], np.inf
-        oldest = self.queue(arena.population, arena.cost, arena.doomed or arena.pools, count)
+        oldest = self.queue(competition.population, competition.cost, competition.doomed or competition.pools, count)
         born[spared] = kept
         return oldest
 
@@ -97,10 +103,10 @@ class Conservative(Oldest):
 
     kind = "conservative"
 
-    def places(self, arena: Arena, entrants: Array) -> Array:
+    def places(self, competition: Competition, entrants: Array) -> Array:
         count = entrants.shape[1]
-        spared = self._spared(arena, count)
-        return self._tournaments(arena, count, 1, spared, self._oldest(arena, count, spared))
+        spared = self._spared(competition, count)
+        return self._tournaments(competition, count, 1, spared, self._oldest(competition, count, spared))
 
 
 class Custom(Replacement):
@@ -110,10 +116,10 @@ class Custom(Replacement):
 
     function: UserFunction
 
-    def places(self, arena: Arena, entrants: Array) -> Array:
+    def places(self, competition: Competition, entrants: Array) -> Array:
         what = f"the replacement {self.function.name}"
         places = np.empty(entrants.shape, np.int64)
-        pick(self.function.call, what, arena.cost, arena.pools, arena.keys, places)
+        pick(self.function.call, what, competition.cost, competition.pools, competition.keys, places)
         if (np.diff(np.sort(places)) == 0).any():
             raise InputError(f"{what} should return distinct indices")
         return places

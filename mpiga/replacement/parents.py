@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from mpiga.arithmetic import popcount
-from mpiga.arrays import Array
-from mpiga.jit import kernel
-from mpiga.replacement.base import Acceptance, Arena, Replacement
-from mpiga.settings import AnyCase
+from mpiga.core.arithmetic import popcount
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.settings import AnyCase
+from mpiga.replacement.base import Acceptance, Competition, Replacement
 
 __all__ = ["Crowding", "Parent"]
 
@@ -27,11 +27,15 @@ class Parent(_AmongParents):
 
     which: AnyCase[Literal["worse", "first"]] = "worse"
 
-    def places(self, arena: Arena, entrants: Array) -> Array:
-        assert arena.parents is not None
+    def places(self, competition: Competition, entrants: Array) -> Array:
+        assert competition.parents is not None
         places = np.empty(entrants.shape, np.int64)
         _worst_parent(
-            arena.cost, arena.parents, entrants, 1 if self.which == "first" else arena.parents.shape[1], places
+            competition.cost,
+            competition.parents,
+            entrants,
+            1 if self.which == "first" else competition.parents.shape[1],
+            places,
         )
         return places
 
@@ -41,10 +45,12 @@ class Crowding(_AmongParents):
 
     kind = "crowding"
 
-    def places(self, arena: Arena, entrants: Array) -> Array:
-        assert arena.parents is not None
+    def places(self, competition: Competition, entrants: Array) -> Array:
+        assert competition.parents is not None
         places = np.empty(entrants.shape, np.int64)
-        _nearest_parent(arena.population.genes, arena.newcomers.genes, arena.parents, entrants, places)
+        _nearest_parent(
+            competition.population.genes, competition.newcomers.genes, competition.parents, entrants, places
+        )
         return places
 
 

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from mpiga.errors import InputError, needing_extra
-from mpiga.files import drafting, replace_text, writing_to
+from mpiga.core.errors import InputError, needing_extra
+from mpiga.core.files import drafting, replace_text, writing_to
 from mpiga.storage import folder
 
 with needing_extra("report"):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
 from mpiga.report.style import BLUE, RED, SKY, Exhibit, finite, fit_scale, new_figure, plain
-from mpiga.result import Result
+from mpiga.run.result import Result
 from mpiga.spaces import Parameters, Space
 
 _MOST_PANELS, _MOST_POINTS = 12, 4000

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from mpiga.arrays import Table
+from mpiga.core.arrays import Table
 from mpiga.report.style import (
     BLUE,
     GREEN,
@@ -17,7 +17,7 @@ from mpiga.report.style import (
     new_figure,
     plain,
 )
-from mpiga.result import Result
+from mpiga.run.result import Result
 
 _MOST_BARS = 32
 
@@ -101,7 +101,7 @@ def time_spent(times: Table) -> Exhibit:
         shares = np.array([times[name][group].sum() / max(whole[group].sum(), 1e-9) for group in groups])
         axes.barh(places, shares, [0.8 * len(group) for group in groups], left, color=color, label=name.capitalize())
         left += shares
-    axes.set(xlabel=f"Share of {whole.max():,.3g} s", ylabel="Rank", xlim=(0, 1))
+    axes.set(xlabel=f"Workspace of {whole.max():,.3g} s", ylabel="Rank", xlim=(0, 1))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     axes.invert_yaxis()

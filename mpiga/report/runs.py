@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from mpiga import tables
-from mpiga.arrays import Table, Tree
-from mpiga.errors import InputError, notices
-from mpiga.population import evaluated_genes
+from mpiga.api.status import status_of
+from mpiga.api.watching import is_interactive, setting_rows, status_rows
+from mpiga.core import tables
+from mpiga.core.arrays import Table, Tree
+from mpiga.core.errors import InputError, notices
+from mpiga.core.population import evaluated_genes
 from mpiga.report import points, progress, schemata, torus
 from mpiga.report.style import Exhibit, plain
 from mpiga.run.loading import result_of
 from mpiga.run.record_tables import search_rows
 from mpiga.run.stored_run import StoredRun, reading
 from mpiga.spaces import BinaryCoded, Box
-from mpiga.status import status_of
 from mpiga.storage.format import LongTable
 from mpiga.theory import tracked, unmet_assumptions
-from mpiga.watching import is_interactive, setting_rows, status_rows
 
 _MOST_GENES = 2**22  # that are decoded
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.lines import Line2D
 
-from mpiga.arrays import Table
+from mpiga.core.arrays import Table
 from mpiga.report.style import COLORS, GRAY, Exhibit, finite, generation_axis, new_figure, plain
 
 _DOTS = {"linestyle": "", "marker": "o", "markersize": 3.5, "markerfacecolor": "none"}
@@ -20,7 +20,7 @@ def against_bound(tracked: Table, unmet: Sequence[str]) -> Exhibit:
         axes.plot(own["generation"] + 1, own["bound"], "--", color=color, linewidth=1)
     bound = Line2D([], [], color=GRAY, linestyle="--", linewidth=1, label="Its bound")
     figure.legend(handles=[*axes.get_legend_handles_labels()[0], bound], loc="outside upper center", ncols=4)
-    axes.set(ylabel="Share of the population", ylim=(0, None))
+    axes.set(ylabel="Workspace of the population", ylim=(0, None))
     generation_axis(axes, tracked["generation"])
     caption = (
         "Each dashed line is the schema theorem's bound, worked out from the generation before. It bounds the expected "
@@ -42,7 +42,7 @@ def prediction(table: Table, schemata: Sequence[str]) -> Exhibit:
             label = "Real run" if name == "mean" else ""
             axes.plot(table["generation"][some], finite(seen[some]), color=color, label=label, **_DOTS)
     above.set_ylabel("Mean value")
-    below.set(ylabel="Share of the population", ylim=(0, None))
+    below.set(ylabel="Workspace of the population", ylim=(0, None))
     for axes in (above, below):
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     generation_axis(below, table["generation"])

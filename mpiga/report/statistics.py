@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
 from mpiga.study.results import Problem
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from mpiga.api.watching import in_words
 from mpiga.report import statistics
 from mpiga.report.style import COLORS, Exhibit, finite, fit_scale, new_figure, plain
 from mpiga.study.results import Problem, Study
-from mpiga.watching import in_words
 
 _MOST_DRAWN = 12  # problems
 

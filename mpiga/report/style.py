@@ -7,7 +7,7 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
 
 # Okabe and Ito's colors.
 BLUE, RED, GREEN, ORANGE, SKY, PINK, GRAY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7", "#6B6B6B"

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from matplotlib.image import imsave
 
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
 from mpiga.report.style import Exhibit, finite, new_figure
 
 MOST_PIXELS = 512  # along a side

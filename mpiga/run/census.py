@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiga.algorithms.search import Share
-from mpiga.arrays import Array, Table
-from mpiga.jit import kernel
-from mpiga.population import Pools
-from mpiga.run import tally
-from mpiga.schemata import Schema
+from mpiga.algorithms.search import Workspace
+from mpiga.core.arrays import Array, Table
+from mpiga.core.jit import kernel
+from mpiga.core.population import Pools
 from mpiga.spaces import BitString
+from mpiga.spaces.schemata import Schema
 
 
 class Census(NamedTuple):
@@ -23,7 +22,7 @@ class Census(NamedTuple):
 
 
 class CensusTaker:
-    def __init__(self, schemata: Sequence[Schema], share: Share) -> None:
+    def __init__(self, schemata: Sequence[Schema], share: Workspace) -> None:
         assert isinstance(share.space, BitString)
         self._share, self._space = share, share.space
         self._patterns = [_in_words(schema) for schema in (Schema("*"), *schemata)]
@@ -34,7 +33,7 @@ class CensusTaker:
         tallies = []
         for pattern in self._patterns:
             _hide_others(words, *pattern, own.values, shown)
-            tallies.append(tally.tally(shown, 1, everyone, 0, 0)[0])
+            tallies.append(sums.tally(shown, 1, everyone, 0, 0)[0])
         finite = own.values[np.isfinite(own.values[:, 0]), 0]
         return Census(np.array(tallies), np.array([finite.min(initial=np.inf), -finite.max(initial=-np.inf)]) + 0.0)
 
@@ -43,8 +42,8 @@ def tabulated(by_generation: dict[int, Census]) -> Table:
     tallies, extremes = map(np.array, zip(*by_generation.values(), strict=True))
     return {
         "generation": np.array(list(by_generation)),
-        "count": tallies[..., tally.FINITE].copy(),
-        "mean": tally.means(tallies),
+        "count": tallies[..., sums.FINITE].copy(),
+        "mean": sums.means(tallies),
         "least": extremes[:, 0],
         "greatest": -extremes[:, 1],
     }

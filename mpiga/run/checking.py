@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
 from mpiga.evaluation.checks import FAILED, Check, Numbers
 from mpiga.run.stepper import Stepper
 from mpiga.run.stored_run import StoredRun

@@ -8,9 +8,9 @@ import time
 from importlib import metadata
 from typing import Any, Literal
 
-from mpiga.arrays import Tree
+from mpiga.core.arrays import Tree
 from mpiga.parallel.launch import library_version
-from mpiga.result import FACTS, Result
+from mpiga.run.result import FACTS, Result
 from mpiga.run.run_folder import RunFolder
 from mpiga.run.stop import Checkpoint
 

@@ -1,11 +1,11 @@
 """What a checkpoint keeps only to be looked at: snapshots, and where the time went."""
 
-from mpiga.arrays import Table, Tree
+from mpiga.core.arrays import Table, Tree
 from mpiga.run.plan import Plan
-from mpiga.run.snapshots import Album
+from mpiga.run.snapshots import Snapshots
 from mpiga.run.stepper import Stepper
 from mpiga.run.stored_run import StoredRun
-from mpiga.run.timesheet import Timesheet
+from mpiga.run.time_use import TimeUse
 
 
 class Chronicle:
@@ -13,8 +13,8 @@ class Chronicle:
 
     def __init__(self, plan: Plan, stepper: Stepper) -> None:
         colony = stepper.evolution.colony
-        self.timesheet = Timesheet(stepper.dispatcher, colony.owners)
-        self.album = Album(plan.space, colony.tile.tiling.shape)
+        self.timesheet = TimeUse(stepper.dispatcher, colony.owners)
+        self.album = Snapshots(plan.space, colony.tile.tiling.shape)
         self._earlier_time: Tree = {}
         self._earlier_evaluations = 0
 

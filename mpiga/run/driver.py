@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiga.arrays import Table
-from mpiga.errors import Halted, RunError, Stopped, exit_status
-from mpiga.jit import clock
+from mpiga.core.arrays import Table
+from mpiga.core.errors import Halted, RunError, Stopped, exit_status
+from mpiga.core.jit import clock
 from mpiga.models import Islands
 from mpiga.parallel import waiting
-from mpiga.result import Result
 from mpiga.run import memory, record_tables, report
 from mpiga.run.checking import Review
 from mpiga.run.checkpoints import Checkpoints, Status
@@ -21,12 +20,13 @@ from mpiga.run.chronicle import Chronicle
 from mpiga.run.evolution import THINS_FRONT_EVERY
 from mpiga.run.finalists import judge_finalists
 from mpiga.run.plan import Plan
-from mpiga.run.progress import News, Progress
-from mpiga.run.referee import Referee
+from mpiga.run.progress import Progress, Update
+from mpiga.run.result import Result
 from mpiga.run.resuming import resumption_of
-from mpiga.run.snapshots import Camera
+from mpiga.run.snapshots import SnapshotTaker
 from mpiga.run.state import collected, restore
 from mpiga.run.stepper import Stepper
+from mpiga.run.stop_check import StopCheck
 from mpiga.run.stored_run import StoredRun
 from mpiga.run.trust import Refusal
 
@@ -36,7 +36,7 @@ _BY_USER = "stopped by "
 _MOST_CHEAP_FAILURES = 256  # A run ends after so many if nothing has succeeded.
 
 
-class Glimpse(NamedTuple):
+class ProgressLine(NamedTuple):
     """A run's progress."""
 
     generation: int  # -1 during the first population
@@ -68,7 +68,7 @@ class Driver:
         review: Review,
         checkpoints: Checkpoints,
         callback: Callback | None,
-        watcher: Callable[[Glimpse], None] | None,
+        watcher: Callable[[ProgressLine], None] | None,
     ) -> None:
         self._plan, self._stepper, self._review, self._checkpoints = plan, stepper, review, checkpoints
         self._evolution, self._colony, self._interrupts = (
@@ -87,7 +87,7 @@ class Driver:
         self._calls_back = self._owners.broadcast(bool(self._hooks))
         is_loose = isinstance(plan.model, Islands) and plan.model.asynchronous  # A meeting would make them wait.
         shortest_span = 2 * getattr(plan.model, "interval", 1) * self._evolution.steps_per_generation if is_loose else 1
-        self._referee = Referee(plan.stop, self._evolution, plan.model.settles_every, shortest_span)
+        self._referee = StopCheck(plan.stop, self._evolution, plan.model.settles_every, shortest_span)
         self._is_large = memory.is_large(plan.space, self._colony.tile.tiling)
         self._gathers = False
         self._progress = Progress()
@@ -122,7 +122,7 @@ class Driver:
         try:
             while (verdict := self._meet()).status == "running":
                 if verdict.has_folder and not self._evolution.camera:
-                    self._evolution.camera = Camera(self._colony.share)
+                    self._evolution.camera = SnapshotTaker(self._colony.share)
                 if verdict.save:
                     self._save("running", *self._report(""))
                 self._interrupts.is_stepping = True
@@ -224,7 +224,7 @@ class Driver:
         if self._watcher:
             share = referee.progress(progress.evaluations, seconds)
             self._watcher(
-                Glimpse(evolution.generation, progress.evaluations, str(progress), share, self._run_folder.shown)
+                ProgressLine(evolution.generation, progress.evaluations, str(progress), share, self._run_folder.shown)
             )
 
         has_only_failures = not (self._colony.is_founding or progress.has_answer)
@@ -253,7 +253,7 @@ class Driver:
     def _report(self, reason: str) -> tuple[Result, Progress]:
         """On all owners together, after a meeting. Only rank 0's are whole."""
         space, ranking = self._plan.space, self._plan.ranking
-        progress = self._progress.including(self._owners.reduce(self._evolution.postscript(), News.merge))
+        progress = self._progress.including(self._owners.reduce(self._evolution.postscript(), Update.merge))
         result = report.report(space, ranking, self._settings, progress, self._evolution.generation, self._seconds)
         finalists = self._finalists if self._finalists.get("after") == progress.evaluations else {}
         if finalists:

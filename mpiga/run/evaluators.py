@@ -8,23 +8,23 @@ from pathlib import Path
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.background import repeating
-from mpiga.command import Command, CommandCaller
-from mpiga.deadline import Deadline
-from mpiga.errors import InputError, MachineFault, NoOutcome
+from mpiga.core.arrays import Array
+from mpiga.core.background import repeating
+from mpiga.core.errors import InputError, MachineFault, NoOutcome
+from mpiga.core.jit import clock
+from mpiga.core.population import Population
 from mpiga.evaluation.cache import Cache, Entries
 from mpiga.evaluation.callers import Caller, Context, GroupCaller
 from mpiga.evaluation.calls import Callee, Calls
+from mpiga.evaluation.command import Command, CommandCaller
 from mpiga.evaluation.constraints import Constraints
+from mpiga.evaluation.deadline import Deadline
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.isolation import IsolatedCaller
-from mpiga.evaluation.learner import Learner, Lessons
+from mpiga.evaluation.local_search import LocalSearchEvaluator, LocalSearchPlan
 from mpiga.evaluation.noting import CallNotes
 from mpiga.evaluation.objective import Objective, batch_mode
-from mpiga.jit import clock
 from mpiga.parallel.comm import Comm
-from mpiga.population import Population
 from mpiga.run.plan import Task
 from mpiga.run.stored_run import layout_of
 from mpiga.storage.kept_files import KeptFiles
@@ -81,7 +81,7 @@ def evaluating(
     kept_files = KeptFiles(session=recording.session)
     objective = Objective(callee, Calls(callee, notes, kept_files, deadline))
     cache = Cache(plan.cache_size, recording.cache_entries) if plan.cache_size else None
-    lessons = Lessons(plan.algorithms, plan.space, plan.ranking, callee.seed)
+    local_searches = LocalSearchPlan(plan.algorithms, plan.space, plan.ranking, callee.seed)
     start = clock()
 
     def tick() -> None:
@@ -99,8 +99,11 @@ def evaluating(
     recorder.is_flush_due = False
     with contextlib.closing(recorder), repeating(tick, min(_TICK_SECONDS, (plan.overdue or math.inf) / 4)):
         try:
-            if lessons:  # A local search looks up each of its own points.
-                yield Learner(lessons, objective, plan.ranking, plan.repairer(task.batch), cache), None
+            if local_searches:  # A local search looks up each of its own points.
+                yield (
+                    LocalSearchEvaluator(local_searches, objective, plan.ranking, plan.repairer(task.batch), cache),
+                    None,
+                )
             else:
                 yield objective, cache
         finally:

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
-from mpiga.models import Colony
-from mpiga.population import Batch, evaluated_genes
-from mpiga.ranking import FAILED
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.population import Batch, evaluated_genes
+from mpiga.core.ranking import FAILED
+from mpiga.models import LocalPopulation
 from mpiga.run import snapshots
 from mpiga.run.census import CensusTaker
 from mpiga.run.numbering import Numbering
-from mpiga.run.progress import Best, Finds, News, Progress, better, stride
-from mpiga.run.snapshots import Camera
-from mpiga.run.tally import tally
-from mpiga.schemata import Schema
+from mpiga.run.progress import Best, Improvements, Progress, Update, better, stride
+from mpiga.run.snapshots import SnapshotTaker
+from mpiga.run.sums import tally
+from mpiga.spaces.schemata import Schema
 from mpiga.storage.rows import Origin
 
 THINS_FRONT_EVERY = 10  # generations; the owners must meet then
@@ -24,14 +24,14 @@ _TURNS = 2**17  # more evaluations than a slot can take
 
 
 class Evolution:
-    def __init__(self, colony: Colony, tracked: Sequence[Schema] | None = None) -> None:
+    def __init__(self, colony: LocalPopulation, tracked: Sequence[Schema] | None = None) -> None:
         self.colony, self.ranking, self.steps_per_generation = colony, colony.share.ranking, colony.share.steps
         self.step = 0  # the one under way, and so the number that are complete
         self.evaluations = 0  # in the complete steps, on all ranks
         self.best = Best()  # that this rank knows of, from the complete steps
-        self._news = News()  # of the complete steps since the last meeting
-        self._current = News()  # of the step under way
-        self.camera: Camera | None = None
+        self._news = Update()  # of the complete steps since the last meeting
+        self._current = Update()  # of the step under way
+        self.camera: SnapshotTaker | None = None
         self._census_taker = CensusTaker(tracked, colony.share) if tracked else None
         self._begin()
 
@@ -84,7 +84,7 @@ class Evolution:
             rows = rows[:found]
             owners, turns = (rows, 0) if owner is None or turn is None else (owner[rows], turn[rows])
             numbers = slots[owners] + (self.evaluations + 1) if self._is_regular else slots[owners] * _TURNS + turns
-            news.finds.append(Finds(numbers, merit[rows], values[rows, 0]))
+            news.finds.append(Improvements(numbers, merit[rows], values[rows, 0]))
             genes = evaluated_genes(columns)[owners[-1]].copy()
             best = Best(merit[rows[-1]], numbers[-1], self.step, values[rows[-1]].copy(), genes)
             news.best = better(news.best, best)
@@ -117,25 +117,25 @@ class Evolution:
         colony.prepare(self.step)
         self._begin()
 
-    def take_news(self) -> News:
-        news, self._news = self._news, News()
+    def take_news(self) -> Update:
+        news, self._news = self._news, Update()
         return news
 
-    def postscript(self) -> News:
+    def postscript(self) -> Update:
         """What a report adds to the progress after a meeting: the last generation's row, and the unfinished step."""
-        news = News()
+        news = Update()
         if self.is_between_generations and not _is_kept(self.generation):
             self._take_stock(news, self.generation)
         return news.absorb(self._current if self._is_regular else self._numbered()[0])
 
     def _begin(self) -> None:
         if self._current.finds or self._current.front:
-            self._current = News()
+            self._current = Update()
         self._current.evaluations = self._current.failures = 0
         self._is_regular = self.colony.is_regular
         self._spent: list[tuple[Array, Array]] = []
 
-    def _numbered(self) -> tuple[News, int]:
+    def _numbered(self) -> tuple[Update, int]:
         """On all owners together: the step's news with true evaluation numbers, and its count of evaluations."""
         news, nothing = self._current, np.empty(0, np.int64)
         numbering = Numbering(self.colony, *map(np.concatenate, zip((nothing, nothing), *self._spent, strict=True)))
@@ -150,7 +150,7 @@ class Evolution:
             )
         return news, numbering.total
 
-    def _take_stock(self, news: News, generation: int) -> None:
+    def _take_stock(self, news: Update, generation: int) -> None:
         share = self.colony.share
         if self._census_taker:
             news.censuses[generation] = self._census_taker.take()

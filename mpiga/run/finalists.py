@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from mpiga import extremes
-from mpiga.arrays import Array, Table
+from mpiga.core import extremes
+from mpiga.core.arrays import Array, Table
+from mpiga.core.pareto import spread_out, undominated
+from mpiga.core.population import Pools, Population
 from mpiga.evaluation.dispatch import Dispatcher
 from mpiga.evaluation.handling import Handling
-from mpiga.models import Colony
-from mpiga.pareto import spread_out, undominated
-from mpiga.population import Pools, Population
+from mpiga.models import LocalPopulation
 from mpiga.run.progress import Progress
 from mpiga.storage.rows import FINAL_STEP, Origin, Purpose, taken
 
 _FRONT_SHARE = 4  # A front has this many times the finalists.
 
 
-def judge_finalists(handling: Handling, colony: Colony, dispatcher: Dispatcher, progress: Progress) -> Table:
+def judge_finalists(handling: Handling, colony: LocalPopulation, dispatcher: Dispatcher, progress: Progress) -> Table:
     """On all owners together. Returns the winners' genes, means, standard errors and counts of failed draws.
 
     Only rank 0 has the progress.
@@ -57,7 +57,7 @@ def _summary(draws: Array) -> Table:
     return {"values": means, "errors": errors, "failures": draws.shape[1] - counts[:, 0]}
 
 
-def _finalists(count: int, colony: Colony, progress: Progress) -> Array:
+def _finalists(count: int, colony: LocalPopulation, progress: Progress) -> Array:
     share, owners = colony.share, colony.owners
     if share.ranking.objectives > 1:
         front = progress.front

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.pareto import spread_out, undominated
-from mpiga.population import Population
-from mpiga.ranking import FAILED
+from mpiga.core.arrays import Array
+from mpiga.core.pareto import spread_out, undominated
+from mpiga.core.population import Population
+from mpiga.core.ranking import FAILED
 
 SIZE = 1000  # to which the front is thinned now and then
 

@@ -5,8 +5,8 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any
 
+from mpiga.core.fingerprints import VOLATILE
 from mpiga.evaluation import handling
-from mpiga.fingerprints import VOLATILE
 
 # A problem counts by its fingerprints, not by where its files lie.
 _FREE = ("stop", "checkpoint", "problem", "space.formats", "model.sharded", *handling.FREE)

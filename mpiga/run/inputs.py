@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mpiga.arrays import Array
-from mpiga.command import Command
-from mpiga.errors import InputError
-from mpiga.fingerprints import files_in, fingerprint, fingerprints, path_fingerprint
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.fingerprints import files_in, fingerprint, fingerprints, path_fingerprint
+from mpiga.evaluation.command import Command
 from mpiga.run.plan import Task
 
 # An argument may name a whole project or disk by chance, so past these limits it is left to the checks of a resume.

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from mpiga.background import repeating
-from mpiga.deadline import Deadline
+from mpiga.core.background import repeating
+from mpiga.evaluation.deadline import Deadline
 from mpiga.parallel.relay import Relay
 from mpiga.parallel.supervisor import early_request
 from mpiga.parallel.world import World

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.errors import InputError
-from mpiga.result import FACTS, Result
+from mpiga.core.errors import InputError
 from mpiga.run import record_tables, report
+from mpiga.run.result import FACTS, Result
 from mpiga.run.stored_run import StoredRun, objective_names, reading
 from mpiga.spaces import Parameters
 

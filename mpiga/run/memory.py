@@ -6,13 +6,13 @@ from collections import Counter
 import numpy as np
 import psutil
 
-from mpiga.errors import InputError
-from mpiga.evaluation.learner import Lessons
+from mpiga.core.errors import InputError
+from mpiga.core.tiling import Tiling
+from mpiga.evaluation.local_search import LocalSearchPlan
 from mpiga.models import Global
 from mpiga.parallel.comm import Comm
 from mpiga.run.plan import Plan
 from mpiga.spaces import Space
-from mpiga.tiling import Tiling
 
 _LARGE_BYTES = 2**28
 # For each use of memory: what a refusal blames, and its cure.
@@ -58,7 +58,7 @@ def _needs(plan: Plan, tiling: Tiling, rank: int) -> dict[str, float]:
     searches = [algorithm.local_search for algorithm in algorithms if algorithm.local_search]
     return {
         "population": (rows + offspring) * plan.individual.row_bytes + entries * 24,
-        "traces": entries * 2 * Lessons(algorithms, space, plan.ranking, 0).row_bytes,
+        "traces": entries * 2 * LocalSearchPlan(algorithms, space, plan.ranking, 0).row_bytes,
         "workspace": max((search.workspace_bytes(space) for search in searches), default=0),
     }
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.models import Colony
+from mpiga.core.arrays import Array
+from mpiga.models import LocalPopulation
 
 
 class Numbering:
     """All owners make one together, from their slots and the evaluations that each takes."""
 
-    def __init__(self, colony: Colony, slots: Array, amounts: Array) -> None:
+    def __init__(self, colony: LocalPopulation, slots: Array, amounts: Array) -> None:
         order, tile, owners = slots.argsort(), colony.tile, colony.owners
         self._slots, amounts = slots[order], amounts[order]
         self._before, self.total = amounts.cumsum() - amounts, int(amounts.sum())

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from mpiga.algorithms.search import STEP_BITS
-from mpiga.arrays import Array, Tree
+from mpiga.core.arrays import Array, Tree
+from mpiga.core.population import Batch, Population
 from mpiga.evaluation.chunk import Chunk
 from mpiga.evaluation.dispatch import Dispatcher, master_should_work
-from mpiga.population import Batch, Population
 from mpiga.run.evolution import Evolution
 from mpiga.run.interrupts import Interrupts
 from mpiga.run.stepper import Stepper

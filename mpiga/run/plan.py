@@ -12,26 +12,26 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, field_validator
 
 from mpiga.algorithms import Algorithm
-from mpiga.arrays import Array
-from mpiga.command.formats import as_given_to
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.functions import Function
+from mpiga.core.population import Population
+from mpiga.core.ranking import Goal, Ranking
+from mpiga.core.settings import AnyCase, Natural, SettingError, Settings, Several, UserFunction, lower_keys, several
+from mpiga.core.tiling import Tiling
 from mpiga.evaluation.calls import BatchMode
+from mpiga.evaluation.command.formats import as_given_to
 from mpiga.evaluation.handling import Handling
 from mpiga.evaluation.objective import repairer
 from mpiga.evaluation.returns import Returns
-from mpiga.functions import Function
-from mpiga.models import Colony, Global, Model, Setup
-from mpiga.models.setup import Start, no_one
+from mpiga.models import Global, LocalPopulation, Model, Setup
+from mpiga.models.setup import Start, empty_population
 from mpiga.operators import Column, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.population import Population
-from mpiga.ranking import Goal, Ranking
 from mpiga.run.defaults import default_kind
 from mpiga.run.stop import Checkpoint, Stop
-from mpiga.schemata import Schema
-from mpiga.settings import AnyCase, Natural, SettingError, Settings, Several, UserFunction, lower_keys, several
 from mpiga.spaces import BitString, Parameters, Reals, Space, TaggedBits
-from mpiga.tiling import Tiling
+from mpiga.spaces.schemata import Schema
 
 _Few = Annotated[int, Field(ge=1, le=10_000)]
 _MOST_TRACKED = 256
@@ -189,7 +189,7 @@ class Plan(Aim, Handling):
 
     @property
     def individual(self) -> Population:
-        return no_one(self.space, self.ranking, self.columns)
+        return empty_population(self.space, self.ranking, self.columns)
 
     @property
     def layout(self) -> dict[str, Any]:
@@ -200,7 +200,9 @@ class Plan(Aim, Handling):
     def repairer(self, batch: BatchMode) -> Callable[[Array, Array], None] | None:
         return repairer(self.repair, self.space, batch) if self.repair else None
 
-    def settle(self, x0: Array, tiling: Tiling, owners: Comm, batch: BatchMode, objective: Any = None) -> Colony:
+    def settle(
+        self, x0: Array, tiling: Tiling, owners: Comm, batch: BatchMode, objective: Any = None
+    ) -> LocalPopulation:
         assert self.seed is not None
         repair = self.repairer(batch)
         setup = Setup(

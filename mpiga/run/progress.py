@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mpiga.arrays import Array, Table, Tree
-from mpiga.population import Population
-from mpiga.ranking import FAILED, INFEASIBLE, Ranking
-from mpiga.run import tally
+from mpiga.core.arrays import Array, Table, Tree
+from mpiga.core.population import Population
+from mpiga.core.ranking import FAILED, INFEASIBLE, Ranking
 from mpiga.run.census import Census, tabulated
 from mpiga.run.front import Front
 from mpiga.run.snapshots import Snapshot, joined
@@ -33,7 +32,7 @@ def better(first: Best, second: Best) -> Best:
     return first if first[:2] <= second[:2] else second
 
 
-class Finds(NamedTuple):
+class Improvements(NamedTuple):
     """Candidates that beat all that one rank had seen before them. The true improvements are among these."""
 
     evaluation: Array
@@ -41,17 +40,17 @@ class Finds(NamedTuple):
     fun: Array
 
 
-_NO_FINDS = Finds(np.empty(0, int), np.empty(0), np.empty(0))
+_NO_FINDS = Improvements(np.empty(0, int), np.empty(0), np.empty(0))
 
 
 @dataclass(slots=True)
-class News:
+class Update:
     """What some ranks have seen since they last met. No grouping of merges changes the outcome."""
 
     evaluations: int = 0
     failures: int = 0
     best: Best = _NOTHING
-    finds: list[Finds] = field(default_factory=list)
+    finds: list[Improvements] = field(default_factory=list)
     tallies: dict[int, Array] = field(default_factory=dict)  # by generation
     front: Front = field(default_factory=Front)
     thins_front: bool = False
@@ -69,11 +68,11 @@ class News:
             news.front.add(Population(genes=genes, values=values), costs, 0, numbers)
         elif costs.min() < FAILED:
             row = costs[:, 0].argmin()
-            news.finds.append(Finds(numbers, costs[:, 0], values[:, 0]))
+            news.finds.append(Improvements(numbers, costs[:, 0], values[:, 0]))
             news.best = Best(costs[row, 0], numbers[row], 0, values[row], genes[row])
         return news
 
-    def absorb(self, other: News) -> Self:
+    def absorb(self, other: Update) -> Self:
         self.evaluations += other.evaluations
         self.failures += other.failures
         if other.finds:
@@ -90,18 +89,18 @@ class News:
             self.tallies[step] = self.tallies[step] + row if step in self.tallies else row
         return self
 
-    def merge(self, other: News) -> Self:
+    def merge(self, other: Update) -> Self:
         """Also drops the finds that are no improvements, so that the news of many ranks is no longer than one's."""
         if self.absorb(other).finds:
             self.finds = [_improvements(self.finds, FAILED)]
         return self
 
 
-def _improvements(finds: list[Finds], to_beat: float) -> Finds:
+def _improvements(finds: list[Improvements], to_beat: float) -> Improvements:
     evaluation, cost, fun = map(np.concatenate, zip(*finds, strict=True))
     order = evaluation.argsort()
     order = order[cost[order] < np.minimum.accumulate(np.append(to_beat, cost[order]))[:-1]]
-    return Finds(evaluation[order], cost[order], fun[order])
+    return Improvements(evaluation[order], cost[order], fun[order])
 
 
 def stride(number: int) -> int:
@@ -139,7 +138,7 @@ class Progress:
         """A genome of the answer, and its values."""
         return (self.front.genes[0], self.front.values[0]) if self.front else (self.best.genes, self.best.values)
 
-    def including(self, news: News) -> Progress:
+    def including(self, news: Update) -> Progress:
         evaluation, cost, fun = _improvements(news.finds, self.best.cost) if news.finds else _NO_FINDS
         improvements, history = self.improvements, self.history
         if len(fun):
@@ -147,11 +146,11 @@ class Progress:
             improvements = _extended(improvements, numbers, evaluation, fun, cost < INFEASIBLE)
         if news.tallies:
             tallies = np.array(list(news.tallies.values()))
-            evaluations = self.evaluations + tallies[:, 0, tally.EVALUATIONS]
+            evaluations = self.evaluations + tallies[:, 0, sums.EVALUATIONS]
             best = np.append(self.best.values[0], fun)[evaluation.searchsorted(evaluations, side="right")]
-            failures = self.failures + tallies[:, 0, tally.FAILURES]
+            failures = self.failures + tallies[:, 0, sums.FAILURES]
             steps = np.array(list(news.tallies))
-            history = _extended(history, steps, evaluations, failures, best, tally.means(tallies))
+            history = _extended(history, steps, evaluations, failures, best, sums.means(tallies))
         census = self.census
         if news.censuses:
             rows = tabulated(news.censuses)

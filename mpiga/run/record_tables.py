@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mpiga import tables
-from mpiga.arrays import Table
+from mpiga.core import tables
+from mpiga.core.arrays import Table
 from mpiga.run.stored_run import StoredRun, objective_names, reading
 from mpiga.storage.rows import Outcome, Purpose, taken
 

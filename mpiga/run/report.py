@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
-from mpiga.errors import RunError
-from mpiga.models import Colony
-from mpiga.population import evaluated_genes
-from mpiga.ranking import Ranking
-from mpiga.result import Result
+from mpiga.core.arrays import Array, Table
+from mpiga.core.errors import RunError
+from mpiga.core.population import evaluated_genes
+from mpiga.core.ranking import Ranking
+from mpiga.models import LocalPopulation
 from mpiga.run import stripes
 from mpiga.run.progress import Progress
+from mpiga.run.result import Result
 from mpiga.run.stored_run import objective_names
 from mpiga.spaces import Space
 from mpiga.storage import folder
@@ -79,7 +79,7 @@ def message_for(reason: str, result: Result, finalists: Table) -> str:
     return "; ".join(parts) if reason else ""
 
 
-def from_memory(colony: Colony) -> Loader:
+def from_memory(colony: LocalPopulation) -> Loader:
     """On all owners together. Until it has been founded there is no population."""
     share = colony.share
     population = share.population.blank(0) if colony.is_founding else stripes.gather(share, colony.owners)

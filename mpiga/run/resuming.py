@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiga.arrays import Table, Tree
+from mpiga.core.arrays import Table, Tree
 from mpiga.evaluation.cache import Entries, entries_of
 from mpiga.evaluation.known import COLUMNS, KnownCalls
 from mpiga.evaluation.returns import Returns
-from mpiga.models import Colony
+from mpiga.models import LocalPopulation
 from mpiga.run.stored_run import StoredRun
 from mpiga.storage import stripe_rows
 from mpiga.storage.rows import FIRST_TICKET, Purpose, row_type, taken
@@ -50,7 +50,9 @@ def cache_entries(run: StoredRun, size: int) -> Entries:
     return entries
 
 
-def share_known_calls(run: StoredRun | None, lacking: Table | None, returns: Returns, colony: Colony) -> KnownCalls:
+def share_known_calls(
+    run: StoredRun | None, lacking: Table | None, returns: Returns, colony: LocalPopulation
+) -> KnownCalls:
     """On all owners together. Only rank 0 has the rows, and each owner gets those of its own slots."""
     owners = colony.owners
     if not owners.broadcast(bool(run and lacking and len(lacking["slot"]))):

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
-from mpiga.errors import InputError, notices
+from mpiga.core.arrays import Array, Table
+from mpiga.core.errors import InputError, notices
+from mpiga.core.files import writing_to
+from mpiga.core.jit import clock
 from mpiga.evaluation.checks import Check
 from mpiga.evaluation.objective import batch_mode
-from mpiga.files import writing_to
-from mpiga.jit import clock
 from mpiga.run.checking import choose_checks
 from mpiga.run.evaluators import Recording, constraints_of
 from mpiga.run.inputs import Inputs, describe_job

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.pareto import pareto_cost
-from mpiga.population import evaluated_genes
-from mpiga.ranking import FAILED, INFEASIBLE, Goal, Ranking
-from mpiga.result import Result
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.pareto import pareto_cost
+from mpiga.core.population import evaluated_genes
+from mpiga.core.ranking import FAILED, INFEASIBLE, Goal, Ranking
 from mpiga.run.loading import result_of
 from mpiga.run.plan import Plan
-from mpiga.run.sheets import PointTable
+from mpiga.run.read_points import PointTable
+from mpiga.run.result import Result
 from mpiga.run.stored_run import reading
 from mpiga.spaces import Bits
 

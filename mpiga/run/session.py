@@ -9,29 +9,29 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mpiga import slurm
-from mpiga.command import Command
-from mpiga.errors import InputError, RunError, Stopped, exit_status, notices
+from mpiga.core.errors import InputError, RunError, Stopped, exit_status, notices
 from mpiga.evaluation.callers import Caller, Context, GroupCaller
 from mpiga.evaluation.checks import Checks
+from mpiga.evaluation.command import Command
 from mpiga.evaluation.dispatch import Dispatcher
 from mpiga.evaluation.policy import Evidence, FailurePolicy
 from mpiga.evaluation.pool import WorkerPool
 from mpiga.evaluation.worker import serve
+from mpiga.parallel import slurm
 from mpiga.parallel.comm import Comm
 from mpiga.parallel.joining import open_world
 from mpiga.parallel.placement import limited_threads, place, watching_neighbor
 from mpiga.parallel.world import World
-from mpiga.result import Result
 from mpiga.run import advice, identity, memory, record_tables
 from mpiga.run.checking import Review
 from mpiga.run.checkpoints import Checkpoints, Status
-from mpiga.run.driver import Callback, Driver, Glimpse
+from mpiga.run.driver import Callback, Driver, ProgressLine
 from mpiga.run.evaluators import Recording, evaluating, make_caller
 from mpiga.run.evolution import Evolution
 from mpiga.run.interrupts import Interrupts
 from mpiga.run.pipeline import Pipeline
 from mpiga.run.plan import Task
+from mpiga.run.result import Result
 from mpiga.run.resuming import share_known_calls
 from mpiga.run.run_folder import RunFolder
 from mpiga.run.seeding import first_genomes
@@ -51,7 +51,7 @@ class Options:
     accept_change: bool = False
     keep_values: bool = False
     callback: Callback | None = None
-    watcher: Callable[[Glimpse], None] | None = None
+    watcher: Callable[[ProgressLine], None] | None = None
     comm: Any = None
     is_alone: bool = False  # This rank makes the run by itself, whatever others there are.
     wants_population: bool = True  # on rank 0 at the end, unless it is large

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mpiga import extremes
-from mpiga.algorithms import Share
-from mpiga.arrays import Array, Table
-from mpiga.population import Pools
+from mpiga.algorithms import Workspace
+from mpiga.core import extremes
+from mpiga.core.arrays import Array, Table
+from mpiga.core.population import Pools
+from mpiga.core.streams import SAMPLING, keys_for
+from mpiga.core.tiling import Tile, Tiling
 from mpiga.spaces import Space
-from mpiga.streams import SAMPLING, keys_for
-from mpiga.tiling import Tile, Tiling
 
 _IN_A_DOUBLING = 8  # of the generation: so 140 in a million generations
 _MOST_SAMPLED, _SAMPLED_BYTES, _MOST_ISLANDS, _PATCH = 32, 2**16, 64, 96
@@ -22,10 +22,10 @@ def is_due(generation: int) -> bool:
     return generation % (1 << (generation // (2 * _IN_A_DOUBLING)).bit_length()) == 0
 
 
-class Camera:
+class SnapshotTaker:
     """Takes one owner's part of each snapshot."""
 
-    def __init__(self, share: Share) -> None:
+    def __init__(self, share: Workspace) -> None:
         self._share, tile, tiling = share, share.tile, share.tile.tiling
         height, width = tiling.shape
         count = min(max(_SAMPLED_BYTES // share.space.genome_bytes, 2), _MOST_SAMPLED, tiling.size)
@@ -62,7 +62,7 @@ def joined(first: Snapshot, second: Snapshot) -> Snapshot:
     )
 
 
-class Album:
+class Snapshots:
     """Rank 0's whole snapshots."""
 
     def __init__(self, space: Space, shape: tuple[int, int]) -> None:

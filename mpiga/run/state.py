@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mpiga.arrays import Tree
+from mpiga.core.arrays import Tree
 from mpiga.run import stripes
 from mpiga.run.progress import Progress
 from mpiga.run.stepper import Stepper

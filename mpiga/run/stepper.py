@@ -7,12 +7,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from mpiga.arrays import Array, Tree
-from mpiga.errors import Halted
+from mpiga.core.arrays import Array, Tree
+from mpiga.core.errors import Halted
+from mpiga.core.population import Batch, Population
 from mpiga.evaluation.dispatch import Dispatcher
 from mpiga.evaluation.pending import recall
 from mpiga.evaluation.policy import Evidence
-from mpiga.population import Batch, Population
 from mpiga.run.evolution import Evolution
 from mpiga.run.interrupts import Interrupts
 from mpiga.run.numbering import Numbering

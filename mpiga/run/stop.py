@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import PositiveFloat
 
-from mpiga.settings import Count, Natural, Settings, UserFunction
+from mpiga.core.settings import Count, Natural, Settings, UserFunction
 
 
 class Stop(Settings):

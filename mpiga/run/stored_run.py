@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mpiga.arrays import Table, Tree
-from mpiga.errors import InputError
+from mpiga.core.arrays import Table, Tree
+from mpiga.core.errors import InputError
 from mpiga.storage import folder, version_1
 from mpiga.storage.manifest import FILE, Manifest
 from mpiga.storage.record import Record, parts_in
@@ -18,7 +18,7 @@ from mpiga.storage.rows import FIRST_TICKET, Layout, Outcome, Purpose, taken
 
 # What needs numba is imported when it is used, so that a finished run is shown without it.
 if TYPE_CHECKING:
-    from mpiga.ranking import Ranking
+    from mpiga.core.ranking import Ranking
     from mpiga.run.progress import Progress
     from mpiga.spaces import Space
     from mpiga.storage.format import Stored
@@ -73,7 +73,7 @@ class StoredRun:
 
     @cached_property
     def ranking(self) -> Ranking:
-        from mpiga.ranking import Ranking
+        from mpiga.core.ranking import Ranking
 
         goals = [goal or self.job["goal"] for goal in (self.job["objectives"] or {"": None}).values()]
         return Ranking(goals, constrained=self.layout.values > len(goals))
@@ -127,13 +127,13 @@ class StoredRun:
 
     def progress_with(self, lacking: Table) -> Progress:
         """What the run has found, if these of the lacking rows count too."""
-        from mpiga.run.progress import News, Progress
+        from mpiga.run.progress import Progress, Update
 
         saved = self.saved_progress()
         evaluations = _whole_evaluations(taken(lacking, lacking["purpose"] == Purpose.SEARCH), self.job["repeats"])
         if not len(evaluations["slot"]):
             return saved
-        news = News.of(evaluations, self.ranking)
+        news = Update.of(evaluations, self.ranking)
         if "reported" in self.state and not self.is_outdated:  # The unfinished step is in both.
             complete = Progress.from_state(self.state["progress"])
             news.evaluations = max(news.evaluations - (saved.evaluations - complete.evaluations), 0)

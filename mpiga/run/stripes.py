@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mpiga.algorithms import Share
+from mpiga.algorithms import Workspace
+from mpiga.core.population import Population
+from mpiga.core.tiling import Tile
 from mpiga.evaluation.pending import merged
-from mpiga.models import Colony
+from mpiga.models import LocalPopulation
 from mpiga.parallel.comm import Comm, Tag
-from mpiga.population import Population
 from mpiga.storage import stripe_rows
-from mpiga.tiling import Tile
 
 if TYPE_CHECKING:
     from mpiga.storage.format import LongTable
 
 
-def collect(share: Share, owners: Comm) -> Iterator[Population]:
+def collect(share: Workspace, owners: Comm) -> Iterator[Population]:
     """On rank 0, the population's stripes in logical order. Other owners must run through it too, and get nothing."""
     like, home = share.population, share.tile
     for stripe in home.tiling.stripes(stripe_rows(like.row_bytes)):
@@ -35,7 +35,7 @@ def collect(share: Share, owners: Comm) -> Iterator[Population]:
         yield whole
 
 
-def gather(share: Share, owners: Comm) -> Population:
+def gather(share: Workspace, owners: Comm) -> Population:
     """On rank 0, a copy of the whole population."""
     if owners.size == 1:
         return share.population.take(share.tile.lines.rows.ravel())
@@ -45,7 +45,7 @@ def gather(share: Share, owners: Comm) -> Population:
     return whole
 
 
-def distribute(share: Share, owners: Comm, stored: LongTable | None) -> None:
+def distribute(share: Workspace, owners: Comm, stored: LongTable | None) -> None:
     """Fill each owner's rows. Only rank 0 has what is `stored`."""
     like, home, start = share.population, share.tile, 0
     for stripe in home.tiling.stripes(stripe_rows(like.row_bytes)):
@@ -69,7 +69,7 @@ def collect_pending(table: Population, owners: Comm) -> tuple[int, Iterator[Popu
     return size, (owners.reduce(table[limits[i] : limits[i + 1]], merged) for i in range(len(limits) - 1))
 
 
-def distribute_pending(colony: Colony, stored: LongTable | None) -> Iterator[Population]:
+def distribute_pending(colony: LocalPopulation, stored: LongTable | None) -> Iterator[Population]:
     """The stored entries for this owner's slots."""
     stripes = iter(stored or ())
     while stripe := colony.owners.broadcast(next(stripes, {})):

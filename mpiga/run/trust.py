@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.errors import InputError, notices
+from mpiga.core.errors import InputError, notices
+from mpiga.core.files import writing_to
+from mpiga.core.fingerprints import VOLATILE
 from mpiga.evaluation.calls import shown
 from mpiga.evaluation.checks import FAILED, Check, Finding
-from mpiga.files import writing_to
-from mpiga.fingerprints import VOLATILE
 from mpiga.run import identity
 from mpiga.run.inputs import Inputs
 from mpiga.run.stored_run import StoredRun, objective_names

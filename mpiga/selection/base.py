@@ -3,19 +3,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import inline, kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import inline, kernel
+from mpiga.core.population import Pools
+from mpiga.core.settings import Choice
+from mpiga.core.streams import below, draw
 from mpiga.operators import Operator
-from mpiga.population import Pools
-from mpiga.settings import Choice
-from mpiga.streams import below, draw
 
 __all__ = ["Selection"]
 
 SPARE_GROUPS = 8  # how far `make_distinct` looks ahead
 
 
-class Ballot(NamedTuple):
+class Contenders(NamedTuple):
     cost: Array
     pools: Pools
     keys: Array  # one for each pool
@@ -29,21 +29,23 @@ class Selection(Operator, Choice):
         """How many generations it looks back."""
         return 0
 
-    def select(self, ballot: Ballot, count: int) -> Array:
+    def select(self, contenders: Contenders, count: int) -> Array:
         """`count` rows from each pool, as an array of shape (pools, count)."""
-        chosen = np.empty((len(ballot.keys), count), np.int64)
+        chosen = np.empty((len(contenders.keys), count), np.int64)
         if chosen.size:
-            self.choose(ballot, chosen)
+            self.choose(contenders, chosen)
         return chosen
 
-    def select_distinct(self, ballot: Ballot, count: int) -> Array:
+    def select_distinct(self, contenders: Contenders, count: int) -> Array:
         """The same, with no row twice."""
-        groups = self.select(ballot, count * (1 + SPARE_GROUPS)).reshape(len(ballot.keys), 1 + SPARE_GROUPS, count)
-        make_distinct(groups, *ballot.pools, ballot.keys, 1)
+        groups = self.select(contenders, count * (1 + SPARE_GROUPS)).reshape(
+            len(contenders.keys), 1 + SPARE_GROUPS, count
+        )
+        make_distinct(groups, *contenders.pools, contenders.keys, 1)
         return groups[:, 0].copy()
 
     @abstractmethod
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
         """Fill `chosen`. Draw -1 of each key is taken."""
 
 

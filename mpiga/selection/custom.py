@@ -1,7 +1,7 @@
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.settings import UserFunction
 from mpiga.operators import pick
-from mpiga.selection.base import Ballot, Selection
-from mpiga.settings import UserFunction
+from mpiga.selection.base import Contenders, Selection
 
 __all__ = ["Custom"]
 
@@ -13,5 +13,5 @@ class Custom(Selection):
 
     function: UserFunction
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
-        pick(self.function.call, f"the selection {self.function.name}", *ballot[:3], chosen)
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
+        pick(self.function.call, f"the selection {self.function.name}", *contenders[:3], chosen)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mpiga import extremes
-from mpiga.arrays import Array
-from mpiga.jit import kernel
-from mpiga.selection.base import Ballot, Selection
-from mpiga.streams import below, shuffle
+from mpiga.core import extremes
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.streams import below, shuffle
+from mpiga.selection.base import Contenders, Selection
 
 __all__ = ["Best", "InTurn", "Random"]
 
@@ -16,8 +16,8 @@ class Random(Selection):
 
     kind = "random"
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
-        _anyone(*ballot.pools, ballot.keys, chosen)
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
+        _anyone(*contenders.pools, contenders.keys, chosen)
 
 
 class InTurn(Selection):
@@ -27,8 +27,8 @@ class InTurn(Selection):
 
     shuffled: bool = False
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
-        _in_turn(*ballot.pools, ballot.keys, self.shuffled, chosen)
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
+        _in_turn(*contenders.pools, contenders.keys, self.shuffled, chosen)
 
 
 class Best(Selection):
@@ -36,12 +36,12 @@ class Best(Selection):
 
     kind = "best"
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
-        pools = ballot.leaders or ballot.pools
-        _best(ballot.cost, *pools, ballot.keys, np.empty(len(pools.offsets), np.int64), chosen)
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
+        pools = contenders.leaders or contenders.pools
+        _best(contenders.cost, *pools, contenders.keys, np.empty(len(pools.offsets), np.int64), chosen)
 
-    def select_distinct(self, ballot: Ballot, count: int) -> Array:
-        return extremes.best(ballot.cost, ballot.pools, count)
+    def select_distinct(self, contenders: Contenders, count: int) -> Array:
+        return extremes.best(contenders.cost, contenders.pools, count)
 
 
 @kernel

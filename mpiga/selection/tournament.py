@@ -6,11 +6,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array, Word
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import kernel
+from mpiga.core.streams import below, draw, uniform
 from mpiga.schedules import Rate
-from mpiga.selection.base import Ballot, Selection
-from mpiga.streams import below, draw, uniform
+from mpiga.selection.base import Contenders, Selection
 
 __all__ = ["Rank", "Tournament"]
 
@@ -23,8 +23,8 @@ class Tournament(Selection):
     size: Annotated[int, Field(ge=1, le=100_000)] = 2
     probability: Rate = 1.0
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
-        cost, pools, keys = ballot.cost, ballot.pools, ballot.keys
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
+        cost, pools, keys = contenders.cost, contenders.pools, contenders.keys
         if self.probability == 1:
             rivals = np.empty(min(1024, chosen.size + 1), np.int64)
             _tournament(cost, *pools, keys, self.size, chosen.shape[1], chosen.reshape(-1), rivals)
@@ -52,9 +52,9 @@ class Rank(Selection):
 
     bias: Annotated[float, Field(ge=1, le=2)] = 1.5
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
         # Exactly a duel of two distinct members that the better wins with bias / 2. So nothing is sorted.
-        _duels(ballot.cost, *ballot.pools, ballot.keys, self.bias / 2, True, chosen)
+        _duels(contenders.cost, *contenders.pools, contenders.keys, self.bias / 2, True, chosen)
 
 
 @kernel

@@ -7,27 +7,27 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import inline, kernel
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import inline, kernel
+from mpiga.core.ranking import grade
+from mpiga.core.settings import AnyCase
+from mpiga.core.streams import shuffle, uniform
 from mpiga.operators import Scope
-from mpiga.ranking import grade
 from mpiga.schedules import Step
-from mpiga.selection.base import Ballot, Selection
-from mpiga.settings import AnyCase
-from mpiga.streams import shuffle, uniform
+from mpiga.selection.base import Contenders, Selection
 
 __all__ = ["SUS", "Boltzmann", "Remainder", "Roulette", "Truncation"]
 
 
 class _Weighted(Selection):
     @abstractmethod
-    def weights(self, ballot: Ballot) -> Array:
+    def weights(self, contenders: Contenders) -> Array:
         """With shape (pools, size). NaN marks a failure, and a negative weight counts as 0."""
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
-        guide = np.empty(len(ballot.pools.offsets) + 1, np.int64)
-        _spin(self.weights(ballot), *ballot.pools, ballot.keys, guide, chosen)
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
+        guide = np.empty(len(contenders.pools.offsets) + 1, np.int64)
+        _spin(self.weights(contenders), *contenders.pools, contenders.keys, guide, chosen)
 
 
 class _Proportional(_Weighted):
@@ -47,15 +47,15 @@ class _Proportional(_Weighted):
                 'negative; use scaling "worst", "window" or "sigma"'
             )
 
-    def weights(self, ballot: Ballot) -> Array:
-        grades = grade(ballot.cost, ballot.pools)
+    def weights(self, contenders: Contenders) -> Array:
+        grades = grade(contenders.cost, contenders.pools)
         if self.scaling == "none":
             if (worst := grades.worst.max()) > 0:
                 raise InputError(f'{self.kind} with scaling "none" met the negative value {-worst}; use "worst"')
             return -grades.each
         baseline = grades.mean + self.sigmas * grades.deviation if self.scaling == "sigma" else grades.worst
-        if ballot.past_worst is not None:
-            baseline = np.maximum(baseline, ballot.past_worst)
+        if contenders.past_worst is not None:
+            baseline = np.maximum(baseline, contenders.past_worst)
         weights: Array = np.subtract(baseline[:, None], grades.each, out=grades.each)
         return weights
 
@@ -75,9 +75,9 @@ class SUS(_Proportional):
 
     kind = "sus"
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
-        order = np.empty(len(ballot.pools.offsets), np.int64)
-        _universal(self.weights(ballot), *ballot.pools, ballot.keys, order, chosen)
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
+        order = np.empty(len(contenders.pools.offsets), np.int64)
+        _universal(self.weights(contenders), *contenders.pools, contenders.keys, order, chosen)
 
 
 class Remainder(_Proportional):
@@ -87,8 +87,8 @@ class Remainder(_Proportional):
 
     kind = "remainder"
 
-    def choose(self, ballot: Ballot, chosen: Array) -> None:
-        _remainder(self.weights(ballot), *ballot.pools, ballot.keys, chosen)
+    def choose(self, contenders: Contenders, chosen: Array) -> None:
+        _remainder(self.weights(contenders), *contenders.pools, contenders.keys, chosen)
 
 
 class Boltzmann(_Weighted):
@@ -98,8 +98,8 @@ class Boltzmann(_Weighted):
 
     temperature: Step = 1.0
 
-    def weights(self, ballot: Ballot) -> Array:
-        grades = grade(ballot.cost, ballot.pools)
+    def weights(self, contenders: Contenders) -> Array:
+        grades = grade(contenders.cost, contenders.pools)
         with np.errstate(over="ignore", under="ignore"):
             weights: Array = np.exp((grades.best[:, None] - grades.each) / self.temperature)
         return weights
@@ -112,8 +112,8 @@ class Truncation(_Weighted):
 
     fraction: Annotated[float, Field(gt=0, le=1)] = 0.5
 
-    def weights(self, ballot: Ballot) -> Array:
-        cost = ballot.cost.take(ballot.pools.rows)
+    def weights(self, contenders: Contenders) -> Array:
+        cost = contenders.cost.take(contenders.pools.rows)
         places = max(1, math.floor(self.fraction * cost.shape[1] + 0.5))
         last = np.partition(cost, places - 1, axis=1)[:, places - 1, None]
         inside, tied = cost < last, cost == last

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import kernel
-from mpiga.settings import Choice
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
+from mpiga.core.settings import Choice
 
 
 class Space(Choice):

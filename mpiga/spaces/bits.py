@@ -3,13 +3,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mpiga.arithmetic import ones_from, popcount
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import kernel
-from mpiga.settings import Count
+from mpiga.core.arithmetic import ones_from, popcount
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
+from mpiga.core.settings import Count
+from mpiga.core.streams import draw
 from mpiga.spaces.base import Space, numbers
-from mpiga.streams import draw
 
 
 class BitString(Space):

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.scalars import holds_boolean
-from mpiga.settings import SettingError
+from mpiga.core.arrays import Array
+from mpiga.core.scalars import holds_boolean
+from mpiga.core.settings import SettingError
 
 LARGEST_REAL = 1e300
 _PAIRS = "should be a pair of numbers (low, high), or a list of pairs"

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from mpiga.arrays import Array, Word
-from mpiga.errors import InputError
-from mpiga.jit import inline, kernel
-from mpiga.settings import AnyCase, SettingError
+from mpiga.core.arrays import Array, Word
+from mpiga.core.errors import InputError
+from mpiga.core.jit import inline, kernel
+from mpiga.core.settings import AnyCase, SettingError
+from mpiga.core.streams import below, draw, uniform
 from mpiga.spaces import bounds
 from mpiga.spaces.base import numbers
 from mpiga.spaces.rounding import Numeric, within_bounds
-from mpiga.streams import below, draw, uniform
 
 
 class Box(Numeric):

@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from mpiga.arithmetic import reverse_bits
-from mpiga.arrays import Array
-from mpiga.jit import kernel
-from mpiga.settings import AnyCase, SettingError, Several, several
+from mpiga.core.arithmetic import reverse_bits
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.settings import AnyCase, SettingError, Several, several
+from mpiga.core.streams import uniforms
 from mpiga.spaces import bounds
 from mpiga.spaces.bits import BitString
 from mpiga.spaces.rounding import Numeric, among_options, within_bounds
-from mpiga.streams import uniforms
 
 
 class BinaryCoded(BitString, Numeric):

@@ -14,16 +14,16 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError, unknown
-from mpiga.jit import kernel
-from mpiga.scalars import is_number, native
-from mpiga.settings import SettingError, Settings
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError, unknown
+from mpiga.core.jit import kernel
+from mpiga.core.scalars import is_number, native
+from mpiga.core.settings import SettingError, Settings
+from mpiga.core.streams import below, draw
 from mpiga.spaces import bounds
 from mpiga.spaces.boxes import Continuous
 from mpiga.spaces.rounding import among_options, round_column, rounded, within_bounds
 from mpiga.spaces.short_forms import as_table
-from mpiga.streams import below, draw
 
 _LONGEST_RANGE = 10**7
 

@@ -3,10 +3,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.streams import below
 from mpiga.spaces.base import Space
-from mpiga.streams import below
 
 
 class Permutation(Space):

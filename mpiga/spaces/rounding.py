@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array
-from mpiga.scalars import is_number
+from mpiga.core.arrays import Array
+from mpiga.core.scalars import is_number
 from mpiga.spaces.base import Space, numbers
 
 # The precision and the type of a Python format. Its width, sign and fill do not change the value.

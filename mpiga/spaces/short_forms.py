@@ -5,8 +5,8 @@ import reprlib
 from collections.abc import Sequence
 from typing import Any
 
-from mpiga.scalars import is_number, native
-from mpiga.settings import SettingError
+from mpiga.core.scalars import is_number, native
+from mpiga.core.settings import SettingError
 
 # What other libraries write beside two bounds, as in skopt's (1, 100, "log-uniform"), without the punctuation.
 _RANGE_WORD = re.compile(

@@ -6,8 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mpiga.arrays import Array, Word
-from mpiga.jit import inline, kernel
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import inline, kernel
 from mpiga.spaces.bits import BitString
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mpiga.errors import InputError, RankDied, RunError, exit_status, explain, notices
-from mpiga.files import replace_text, sync, writing_to
+from mpiga.core.errors import InputError, RankDied, RunError, exit_status, explain, notices
+from mpiga.core.files import replace_text, sync, writing_to
 from mpiga.storage import logs, version_1
 from mpiga.storage.kept_files import FAILURES
 from mpiga.storage.lock import Lock, is_beating, last_alive

@@ -10,8 +10,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mpiga.arrays import Array, Table
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array, Table
+from mpiga.core.errors import InputError
 from mpiga.storage import stripe_rows, version_1
 from mpiga.storage.manifest import Manifest
 

@@ -6,7 +6,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from mpiga.errors import local_notices
+from mpiga.core.errors import local_notices
 
 KEPT_FAILURES = 20
 BEST = "best"

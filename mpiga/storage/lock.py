@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from mpiga.background import repeating
+from mpiga.core.background import repeating
 
 _BEAT_SECONDS, _SILENCE_SECONDS = 1.0, 4.0
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
 from mpiga.storage.rows import Layout, Outcome, columns_of, row_type
 
 FOLDER = "record"

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from mpiga.errors import InputError
-from mpiga.files import replace_text
+from mpiga.core.errors import InputError
+from mpiga.core.files import replace_text
 
 FILE = "record.json"
 REFUSED = 0  # is the version of a session whose objective turned out to have changed

@@ -10,9 +10,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from mpiga.arrays import Table
-from mpiga.errors import InputError
-from mpiga.files import drafting, sync
+from mpiga.core.arrays import Table
+from mpiga.core.errors import InputError
+from mpiga.core.files import drafting, sync
 from mpiga.storage import Stream, logs
 from mpiga.storage.record import PACK, Record
 from mpiga.storage.rows import Layout, columns_of, row_type

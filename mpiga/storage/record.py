@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
 from mpiga.storage import stripe_rows
 from mpiga.storage.logs import LogReader, log_paths
 from mpiga.storage.manifest import REFUSED, Manifest

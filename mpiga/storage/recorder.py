@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import RecordError, local_notices
+from mpiga.core.arrays import Array
+from mpiga.core.errors import RecordError, local_notices
 from mpiga.storage.logs import LogWriter
 from mpiga.storage.rows import CAUSE_BYTES, SINGLES, Key, Layout, Origin, Outcome, row_type
 

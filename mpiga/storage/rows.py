@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
 
 COSTLY_SECONDS = 2e-3  # An evaluation that takes longer is always recorded.
 CAUSE_BYTES = 240

@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array, Table, Tree
-from mpiga.errors import InputError
-from mpiga.fingerprints import VOLATILE, is_of_text, without_digests
+from mpiga.core.arrays import Array, Table, Tree
+from mpiga.core.errors import InputError
+from mpiga.core.fingerprints import VOLATILE, is_of_text, without_digests
 from mpiga.storage.manifest import Manifest
 from mpiga.storage.rows import FINAL_STEP, FIRST_TICKET, UNKNOWN, Layout, Outcome, Purpose, columns_of, row_type
 

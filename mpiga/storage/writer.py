@@ -11,9 +11,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mpiga.arrays import Array, Tree
-from mpiga.background import repeating
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array, Tree
+from mpiga.core.background import repeating
+from mpiga.core.jit import kernel
 from mpiga.storage import Stream
 from mpiga.storage.format import CHECKSUM, FORMAT_VERSION, checksum
 

@@ -13,7 +13,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from mpiga.errors import InputError
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Natural, SettingError, Settings, lower_keys
 from mpiga.evaluation.callers import Context
 from mpiga.job import make_task, read_job
 from mpiga.job.overrides import merged, nested
@@ -21,7 +22,6 @@ from mpiga.run.evaluators import make_caller
 from mpiga.run.inputs import Inputs, describe_job
 from mpiga.run.plan import Task
 from mpiga.run.seeding import first_genomes
-from mpiga.settings import Natural, SettingError, Settings, lower_keys
 
 _MOST_RUNS = 1_000_000
 

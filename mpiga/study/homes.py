@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mpiga.errors import InputError, local_notices
-from mpiga.fingerprints import without_digests
+from mpiga.core.errors import InputError, local_notices
+from mpiga.core.fingerprints import without_digests
 from mpiga.run.session import Options, check_stored_values
 from mpiga.run.trust import Refusal
 from mpiga.storage import folder

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array, Table
+from mpiga.core.errors import InputError
 from mpiga.storage import folder
 
 

@@ -9,8 +9,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from mpiga.errors import InputError, explain, local_notices, notices
-from mpiga.files import replace_text, writing_to
+from mpiga.core.errors import InputError, explain, local_notices, notices
+from mpiga.core.files import replace_text, writing_to
 from mpiga.parallel.joining import open_world
 from mpiga.parallel.placement import limited_threads, place
 from mpiga.parallel.tickets import Tickets

@@ -3,7 +3,7 @@
 A population is a vector of shares with an entry for each bit string, in numerical order: "011" has entry 3.
 """
 
-from mpiga.schemata import Schema
+from mpiga.spaces.schemata import Schema
 from mpiga.theory.counting import all_schemata, hyperplanes, sampled_hyperplanes, schemata_of_order
 from mpiga.theory.crossovers import disruption, reachable_children
 from mpiga.theory.equations import gain_generators, gain_terms, gains, loss_generators, loss_terms, losses

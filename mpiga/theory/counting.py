@@ -3,9 +3,9 @@
 import itertools
 import math
 
-from mpiga.errors import InputError
-from mpiga.schemata import Schema
-from mpiga.settings import Count, Natural, validated
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Count, Natural, validated
+from mpiga.spaces.schemata import Schema
 
 _MOST_PLACES = 2**27  # in all of the schemata of a list
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import AfterValidator
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
+from mpiga.core.settings import Count, Natural, SettingError, Several, validated
 from mpiga.crossover import Crossover, OnePoint, TwoPoint, Uniform
-from mpiga.schemata import Schema
-from mpiga.settings import Count, Natural, SettingError, Several, validated
+from mpiga.spaces.schemata import Schema
 
 
 def is_modelled(crossover: Crossover) -> bool:

@@ -11,10 +11,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.schemata import Schema
-from mpiga.settings import validated
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.settings import validated
+from mpiga.spaces.schemata import Schema
 from mpiga.theory.strings import distribution, length_of
 
 _Length = Annotated[int, Field(ge=1, le=18)]  # there are about length * 2^(length - 1) terms

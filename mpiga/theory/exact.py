@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from mpiga.algorithms import Algorithm, Canonical, Generational
-from mpiga.arrays import Array
-from mpiga.errors import InputError, RunError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError, RunError
+from mpiga.core.ranking import Goal
+from mpiga.core.settings import Count, Natural, validated
 from mpiga.mutation import BitFlip
-from mpiga.ranking import Goal
 from mpiga.run.plan import Plan
 from mpiga.schedules import PerBit
-from mpiga.settings import Count, Natural, validated
 from mpiga.spaces import Bits
 from mpiga.theory import crossovers, marginals, selections
 from mpiga.theory.limits import MODEL_VECTORS, require_memory, require_model

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import psutil
 
-from mpiga.errors import InputError
+from mpiga.core.errors import InputError
 
 MODEL_VECTORS = 14  # of 2^L floats, at the peak of a generation
 

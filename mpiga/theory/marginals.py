@@ -10,10 +10,10 @@ selection can then blow up. With the commonest string as the reference, rare str
 
 import numpy as np
 
-from mpiga.arithmetic import popcount
-from mpiga.arrays import Array
+from mpiga.core.arithmetic import popcount
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
 from mpiga.crossover import Crossover, Uniform
-from mpiga.jit import kernel
 from mpiga.theory.crossovers import masks
 from mpiga.theory.strings import length_of
 

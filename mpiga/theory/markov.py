@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Count, Natural, validated
 from mpiga.selection import Boltzmann, Random, Roulette, Tournament
-from mpiga.settings import Count, Natural, validated
 from mpiga.theory.exact import ExactModel
 from mpiga.theory.limits import require_memory
 from mpiga.theory.strings import distribution

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.settings import Count, Probability, validated
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Count, Probability, validated
 from mpiga.theory.crossovers import Modelled, masks
 from mpiga.theory.limits import require_memory
 from mpiga.theory.strings import distribution

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Table
-from mpiga.errors import InputError
+from mpiga.core.arrays import Table
+from mpiga.core.errors import InputError
 from mpiga.models import Global
-from mpiga.result import Result
 from mpiga.run.identity import changes
 from mpiga.run.plan import Task
-from mpiga.schemata import Schema
+from mpiga.run.result import Result
+from mpiga.spaces.schemata import Schema
 from mpiga.theory.exact import ExactModel, modelled
 from mpiga.theory.strings import check_tabulable, name_of, share_of, tabulate_task
 

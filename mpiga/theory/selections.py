@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mpiga.arrays import Array
+from mpiga.core.arrays import Array
 from mpiga.selection import SUS, Boltzmann, Random, Rank, Remainder, Roulette, Selection, Tournament, Truncation
 
 PROPORTIONAL = Roulette | SUS | Remainder

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Count, validated
 from mpiga.evaluation.calls import BatchMode
 from mpiga.run.evaluators import evaluate_aside
 from mpiga.run.plan import Plan, Task
-from mpiga.schemata import bit_rows
-from mpiga.settings import Count, validated
 from mpiga.spaces import Bits, BitString, Space, TaggedBits
+from mpiga.spaces.schemata import bit_rows
 from mpiga.theory.crossovers import Pattern
 from mpiga.theory.limits import require_memory, require_model
 

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mpiga.arrays import Array, Table
-from mpiga.errors import InputError
-from mpiga.schemata import bit_rows
-from mpiga.settings import AnyCase, Count, Probability, validated
+from mpiga.core.arrays import Array, Table
+from mpiga.core.errors import InputError
+from mpiga.core.settings import AnyCase, Count, Probability, validated
+from mpiga.spaces.schemata import bit_rows
 from mpiga.theory.crossovers import Modelled, Pattern, Patterns, disruption
 from mpiga.theory.strings import vector
 

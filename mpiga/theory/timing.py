@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat
 
-from mpiga.settings import AnyCase, Count, validated
+from mpiga.core.settings import AnyCase, Count, validated
 
 _Several = Annotated[int, Field(ge=2)]
 

@@ -10,16 +10,16 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from mpiga.algorithms import Generational
-from mpiga.arrays import Array, Table
+from mpiga.core.arrays import Array, Table
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Natural, several, validated
 from mpiga.crossover import Crossover
-from mpiga.errors import InputError
 from mpiga.mutation import Mutation
-from mpiga.result import Result
 from mpiga.run.loading import load, result_of
+from mpiga.run.result import Result
 from mpiga.run.stored_run import reading
-from mpiga.schemata import Schema
-from mpiga.settings import Natural, several, validated
 from mpiga.spaces import BitString, Space
+from mpiga.spaces.schemata import Schema
 from mpiga.theory import crossovers
 from mpiga.theory.counting import schemata_of_order
 from mpiga.theory.exact import is_plain_flip

@@ -54,11 +54,11 @@ def sweeps():
 
 def _record(path, folder):
     """Times all that serves only the report, which is too little to show between two runs."""
+    from mpiga.core.jit import clock
     from mpiga.evaluation.noting import CallNotes
-    from mpiga.jit import clock
     from mpiga.job import load_job
     from mpiga.run.session import Options, solve
-    from mpiga.run.snapshots import Camera
+    from mpiga.run.snapshots import SnapshotTaker
     from mpiga.storage.recorder import Recorder
 
     spent = []
@@ -71,7 +71,7 @@ def _record(path, folder):
 
         return call
 
-    for owner, name in ((Camera, "take"), (CallNotes, "_sample"), (Recorder, "flush")):
+    for owner, name in ((SnapshotTaker, "take"), (CallNotes, "_sample"), (Recorder, "flush")):
         setattr(owner, name, timed(getattr(owner, name)))
     print([solve(lambda: load_job(path), Options(folder, wants_population=False)).seconds, sum(spent)])
 

@@ -7,13 +7,13 @@ import operator_peers
 from tables import figure, header, row
 
 import mpiga
-from mpiga.catalog import FAMILIES
+from mpiga.core.population import Pools, Population
+from mpiga.core.streams import keys_for
+from mpiga.job.catalog import FAMILIES
 from mpiga.operators import Brood
-from mpiga.population import Pools, Population
-from mpiga.replacement.base import Arena
+from mpiga.replacement.base import Competition
 from mpiga.run.memory import keep_freed_blocks
-from mpiga.selection.base import Ballot
-from mpiga.streams import keys_for
+from mpiga.selection.base import Contenders
 
 # Each family's spaces, with short and long genomes, and the simplest operator on each.
 SPACES = {
@@ -53,11 +53,11 @@ def time_variation(family, member, space):
 def time_choice(family, member, size):
     operator, cost, pools, streams = member(), np.random.default_rng(1).random(size), Pools.runs(1, size), Streams(1)
     if family == "selection":
-        return nanoseconds(lambda: operator.select(Ballot(cost, pools, streams.next()), size), size)
+        return nanoseconds(lambda: operator.select(Contenders(cost, pools, streams.next()), size), size)
     genes, child = mpiga.Bits(128).sample(keys(size)), np.zeros((1, 1), np.int64)
     population = Population(genes=genes, cost=cost, born=cost.copy())
-    arena = Arena(population, cost, pools, keys(1), population, cost, np.array([[1, 2]]))
-    return nanoseconds(lambda: operator.places(arena, child), 1)
+    competition = Competition(population, cost, pools, keys(1), population, cost, np.array([[1, 2]]))
+    return nanoseconds(lambda: operator.places(competition, child), 1)
 
 
 class Streams:

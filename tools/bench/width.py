@@ -46,8 +46,8 @@ def print_table(outputs):
 
 def through_python(path, stop):
     import mpiga
+    from mpiga.api.keywords import Keywords
     from mpiga.job import load_job
-    from mpiga.keywords import Keywords
 
     task = load_job(path)
     keywords = {name: getattr(task.plan, name) for name in task.plan.model_fields_set & Keywords.__annotations__.keys()}
@@ -78,8 +78,8 @@ def through_command(path, stop):
 
 def floor(path):
     """For each candidate of a step as large as the population."""
+    from mpiga.core.streams import keys_for
     from mpiga.job import load_job
-    from mpiga.streams import keys_for
 
     task = load_job(path)
     plan, extra = task.plan, (*[np.random.default_rng()] * task.plan.noisy, *task.args)

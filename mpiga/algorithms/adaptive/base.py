@@ -8,21 +8,21 @@ import numpy as np
 from pydantic import Field
 
 from mpiga.algorithms.base import Algorithm
-from mpiga.algorithms.search import Search, Share
+from mpiga.algorithms.search import Search, Workspace
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Batch, Population
+from mpiga.core.ranking import FAILED
+from mpiga.core.streams import PROPOSAL, PURPOSES, RESTART, keys_for
 from mpiga.operators import Scope
-from mpiga.population import Batch, Population
-from mpiga.ranking import FAILED
 from mpiga.spaces import Space
-from mpiga.streams import PROPOSAL, PURPOSES, RESTART, keys_for
 
 
 class Strategy(ABC):
     """A series of attempts on one island. Its public attributes, of fixed shapes, are its state, and are saved."""
 
-    def __init__(self, share: Share, island: int, size: int) -> None:
+    def __init__(self, share: Workspace, island: int, size: int) -> None:
         self._space: Any = share.space
         self._seed, self._slots = share.seed, island * share.slots + np.arange(size)
         self.attempts = 0  # that have ended
@@ -74,17 +74,17 @@ class Adaptive(Algorithm):
         if scope.ranking.objectives > 1:
             raise InputError(f"{self.kind} needs one objective; nsga2 takes several")
 
-    def strategy(self, share: Share, island: int, size: int) -> Strategy:
+    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
         raise NotImplementedError
 
-    def start(self, share: Share, lines: Array, variation: Variation) -> Search:
+    def start(self, share: Workspace, lines: Array, variation: Variation) -> Search:
         return _AdaptiveSearch(self, share, lines)
 
 
 class _Team:
     """The strategies of one island. The first works alone until its first attempt ends; then they take turns."""
 
-    def __init__(self, settings: Adaptive, share: Share, island: int) -> None:
+    def __init__(self, settings: Adaptive, share: Workspace, island: int) -> None:
         self._strategies = [part.strategy(share, island, settings.population) for part in settings.parts]
         self._names = [f"{number}_{part.kind}" for number, part in enumerate(settings.parts)]
         self._prices, self._seed = [1 / part.share for part in settings.parts], share.seed
@@ -126,7 +126,7 @@ class _Team:
 
 
 class _AdaptiveSearch(Search):
-    def __init__(self, settings: Adaptive, share: Share, lines: Array) -> None:
+    def __init__(self, settings: Adaptive, share: Workspace, lines: Array) -> None:
         super().__init__(share, lines)
         self._size = size = settings.population
         self._teams = [_Team(settings, share, island) for island in self.islands.tolist()]

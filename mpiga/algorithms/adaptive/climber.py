@@ -6,16 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from mpiga.algorithms.adaptive.base import Adaptive, Strategy
-from mpiga.algorithms.search import Share
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import kernel
+from mpiga.algorithms.search import Workspace
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import kernel
+from mpiga.core.population import Population
+from mpiga.core.settings import Count, Several, several
+from mpiga.core.streams import fill_words
 from mpiga.mutation import Insert, Multiscale, Mutation, Reverse, Swap
 from mpiga.operators import Brood, Scope
-from mpiga.population import Population
-from mpiga.settings import Count, Several, several
 from mpiga.spaces import BinaryCoded, Bits, BitString, Box, Permutation, Reals, Space
-from mpiga.streams import fill_words
 
 _SHAKES = 6  # short attempts from shaken copies, after each long one from the best point
 
@@ -51,12 +51,12 @@ class Climber(Adaptive):
         if not self.mutations or any(m.reads_standing or m.columns(scope.space) for m in self.mutations):
             raise InputError("climber needs a mutation, and one without adapt, as it has a single parent")
 
-    def strategy(self, share: Share, island: int, size: int) -> Strategy:
+    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
         return _ClimbStrategy(self, share, island, size)
 
 
 class _ClimbStrategy(Strategy):
-    def __init__(self, settings: Climber, share: Share, island: int, size: int) -> None:
+    def __init__(self, settings: Climber, share: Workspace, island: int, size: int) -> None:
         super().__init__(share, island, size)
         self._mutations, self._patience, self._generation = settings.mutations, settings.patience or 1, share.generation
         self._firsts, self._is_packed = np.zeros((size, 1), np.int64), isinstance(share.space, BitString)

@@ -9,14 +9,14 @@ from pydantic import Field
 from mpiga.algorithms.adaptive.base import Adaptive, Strategy
 from mpiga.algorithms.adaptive.embedding import Embedding, axes_of
 from mpiga.algorithms.adaptive.matrices import cholesky, product
-from mpiga.algorithms.search import Share
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.algorithms.search import Workspace
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Population
+from mpiga.core.settings import AnyCase
+from mpiga.core.streams import normals, uniforms
 from mpiga.operators import Scope
-from mpiga.population import Population
-from mpiga.settings import AnyCase
 from mpiga.spaces import Box
-from mpiga.streams import normals, uniforms
 
 _MOST_CORRELATED = 256  # genes; a full matrix for more would take longer to learn than most runs last
 _MOST_DOUBLINGS, _MOST_SAMPLED = 7, 2**21  # of the sample, and the numbers in it
@@ -41,7 +41,7 @@ class CMAES(Adaptive):
         if isinstance(scope.space, Box) and not len(axes_of(scope.space)):
             raise InputError("cma_es needs a number that can vary; climber needs none")
 
-    def strategy(self, share: Share, island: int, size: int) -> Strategy:
+    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
         return _CMAStrategy(self, share, island, size)
 
 
@@ -76,7 +76,7 @@ def _ranked(parts: tuple[Array, ...], order: Array) -> Array:
 class _CMAStrategy(Strategy):
     """A sample is mean + sigma * scale * (z @ factor), in units of the range. It may take several steps."""
 
-    def __init__(self, settings: CMAES, share: Share, island: int, size: int) -> None:
+    def __init__(self, settings: CMAES, share: Workspace, island: int, size: int) -> None:
         super().__init__(share, island, size)
         self._settings, self._embedding = settings, Embedding(self._space)
         n = self._n = len(self._embedding.axes)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from mpiga.algorithms.adaptive.base import Adaptive, Strategy
-from mpiga.algorithms.search import Share
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.algorithms.search import Workspace
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Population
+from mpiga.core.streams import uniforms
 from mpiga.operators import Scope
-from mpiga.population import Population
 from mpiga.spaces import Box, Continuous
-from mpiga.streams import uniforms
 
 _FIRST_POINTS, _MOST_DOUBLINGS = 96, 3  # on a line
 _DEPTH = 1e-4  # of the new best below the old, as a share of the median height
@@ -34,14 +34,14 @@ class CoordinateSearch(Adaptive):
         if isinstance(scope.space, Box) and not len(real_genes(scope.space)):
             raise InputError("coordinate_search needs a real gene that can vary; climber needs none")
 
-    def strategy(self, share: Share, island: int, size: int) -> Strategy:
+    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
         return _LineStrategy(share, island, size)
 
 
 class _LineStrategy(Strategy):
     """An attempt is one line. Its points are shares of the gene's range."""
 
-    def __init__(self, share: Share, island: int, size: int) -> None:
+    def __init__(self, share: Workspace, island: int, size: int) -> None:
         super().__init__(share, island, size)
         self._genes, self._steps = real_genes(self._space), max(_FIRST_POINTS // size, 3)
         self.origin, self.next = np.zeros_like(share.space.blank(1)), np.zeros(size)

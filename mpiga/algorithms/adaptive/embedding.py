@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.streams import uniforms
 from mpiga.spaces import Box
 from mpiga.spaces.boxes import clip
-from mpiga.streams import uniforms
 
 _BEND = 0.05  # of the range
 

@@ -4,14 +4,14 @@ import numpy as np
 
 from mpiga.algorithms.adaptive.base import Adaptive, Strategy
 from mpiga.algorithms.adaptive.linkage import linkage_tree
-from mpiga.algorithms.search import Share
-from mpiga.arrays import Array
-from mpiga.errors import InputError
-from mpiga.jit import inline, kernel
+from mpiga.algorithms.search import Workspace
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.jit import inline, kernel
+from mpiga.core.population import Population, copy_row
+from mpiga.core.streams import below
 from mpiga.operators import Scope
-from mpiga.population import Population, copy_row
 from mpiga.spaces import BinaryCoded, Bits
-from mpiga.streams import below
 
 _MOST_BITS, _LARGEST_POOL = 8192, 1024
 
@@ -31,7 +31,7 @@ class GOMEA(Adaptive):
         if scope.space.genes > _MOST_BITS:
             raise InputError(f"gomea relates all pairs of bits, and takes up to {_MOST_BITS:,}; climber takes any")
 
-    def strategy(self, share: Share, island: int, size: int) -> Strategy:
+    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
         return _MixingStrategy(share, island, size)
 
 
@@ -39,7 +39,7 @@ class _MixingStrategy(Strategy):
     """Slot i takes the individuals i, i + slots and so on. In the first round each is evaluated, and then has its bits
     flipped in turn; in later ones it is mixed. Slots that have finished a round go on, until all have."""
 
-    def __init__(self, share: Share, island: int, size: int) -> None:
+    def __init__(self, share: Workspace, island: int, size: int) -> None:
         super().__init__(share, island, size)
         self._doublings, space = max(_LARGEST_POOL // size, 1).bit_length() - 1, share.space
         self.pool, self.costs = np.zeros_like(space.blank(size << self._doublings)), np.zeros(size << self._doublings)

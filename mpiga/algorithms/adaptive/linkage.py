@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mpiga.arithmetic import popcount
-from mpiga.arrays import Array
-from mpiga.jit import inline, kernel
-from mpiga.streams import shuffle
+from mpiga.core.arithmetic import popcount
+from mpiga.core.arrays import Array
+from mpiga.core.jit import inline, kernel
+from mpiga.core.streams import shuffle
 
 
 def linkage_tree(bits: Array, key: Array) -> Array:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
 
 
 def product(left: Array, right: Array) -> Array:

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from mpiga.algorithms.adaptive.base import Adaptive, Strategy
-from mpiga.algorithms.search import Share
-from mpiga.arrays import Array
-from mpiga.jit import kernel
-from mpiga.population import Population
+from mpiga.algorithms.search import Workspace
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
+from mpiga.core.population import Population
+from mpiga.core.streams import uniform
 from mpiga.spaces import BinaryCoded, Bits
-from mpiga.streams import uniform
 
 _MOST_HALVINGS = 12
 
@@ -27,12 +27,12 @@ class PBIL(Adaptive):
 
     rate: Annotated[float, Field(gt=0, le=1)] = 0.2
 
-    def strategy(self, share: Share, island: int, size: int) -> Strategy:
+    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
         return _PBILStrategy(self, share, island, size)
 
 
 class _PBILStrategy(Strategy):
-    def __init__(self, settings: PBIL, share: Share, island: int, size: int) -> None:
+    def __init__(self, settings: PBIL, share: Workspace, island: int, size: int) -> None:
         super().__init__(share, island, size)
         self._first_rate, self.odds, self.least, self.stale = settings.rate, np.zeros(share.space.genes), 0.0, 0
 

@@ -11,9 +11,9 @@ from mpiga.algorithms.adaptive.embedding import axes_of
 from mpiga.algorithms.adaptive.gomea import GOMEA
 from mpiga.algorithms.adaptive.pbil import PBIL
 from mpiga.algorithms.base import Algorithm
-from mpiga.errors import InputError
+from mpiga.core.errors import InputError
+from mpiga.core.settings import Several, several
 from mpiga.operators import Operator, Scope
-from mpiga.settings import Several, several
 from mpiga.spaces import BitString, Box, Space
 
 _MOST_LINKED_BITS = 1000

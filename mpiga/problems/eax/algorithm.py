@@ -4,19 +4,19 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms import Algorithm, Search, Share
+from mpiga.algorithms import Algorithm, Search, Workspace
 from mpiga.algorithms.variation import Variation
-from mpiga.arrays import Array
-from mpiga.errors import InputError
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError
+from mpiga.core.population import Batch, Population
+from mpiga.core.streams import PROPOSAL, SELECTION, keys_for, uniforms
 from mpiga.operators import Column, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.population import Batch, Population
-from mpiga.problems.eax.crossover import Workshop, assemble
+from mpiga.problems.eax.crossover import Buffers, assemble
 from mpiga.problems.eax.edges import Edges
 from mpiga.problems.eax.opening import open_with, tour_length
 from mpiga.problems.tsp import TSP
 from mpiga.spaces import Space
-from mpiga.streams import PROPOSAL, SELECTION, keys_for, uniforms
 
 _QUIET_STEPS = 12
 
@@ -48,19 +48,19 @@ class EAX(Algorithm):
                 "on other permutations use climber, or generational with edge crossover"
             )
 
-    def start(self, share: Share, lines: Array, variation: Variation) -> Search:
+    def start(self, share: Workspace, lines: Array, variation: Variation) -> Search:
         return _EAXSearch(self, share, lines)
 
 
 class _EAXSearch(Search):
     """An island's tours may be spread over the owners. Each of those knows the edges of all, and breeds its own."""
 
-    def __init__(self, settings: EAX, share: Share, lines: Array) -> None:
+    def __init__(self, settings: EAX, share: Workspace, lines: Array) -> None:
         super().__init__(share, lines)
         self._tsp, self._size, self._cells = share.objective, settings.population, np.array(share.tile.xs)
         self._sharers = share.owners if share.tile.tiling.splits[1] > 1 else Comm()
         self._edges = [Edges(self._size, share.space.size, self._tsp.is_directed) for _ in lines]
-        self._workshop, self._children = Workshop.of(share.space.size, self._size), settings.children
+        self._buffers, self._children = Buffers.of(share.space.size, self._size), settings.children
         self._costs, self._changed = np.empty((2, len(lines), self._size))
 
     def _members(self, line: int) -> Population:
@@ -106,7 +106,7 @@ class _EAXSearch(Search):
                 mates = np.roll(ring, -1)[ring.argsort()][self._cells]
                 gaps, edges = self._costs[line, mates] - self._costs[line, self._cells], self._edges[line]
                 assemble(
-                    tsp.roads, edges.by_tour, edges.by_city, tours, mates, gaps, keys, self._children, self._workshop
+                    tsp.roads, edges.by_tour, edges.by_city, tours, mates, gaps, keys, self._children, self._buffers
                 )
             rows = self.lines[line] * share.room + np.arange(len(tours))
             yield Batch(slots, rows, Population(genes=tours, changed=np.full(len(tours), step)))

@@ -7,16 +7,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import inline, kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import inline, kernel
+from mpiga.core.streams import below, draw
 from mpiga.problems.eax.cycles import NONE, beside, find_cycles
 from mpiga.problems.roads import Roads, between, is_gain
-from mpiga.streams import below, draw
 
 _MANY_CITIES, _FEW_NEIGHBORS = 60, 5  # a larger subtour is sure to have a cheap way out among so few
 
 
-class Workshop(NamedTuple):
+class Buffers(NamedTuple):
     """Room to work in, as kernels cannot allocate."""
 
     entropy: Array  # -p log p, by how many tours have an edge
@@ -58,7 +58,7 @@ def assemble(
     gaps: Array,
     keys: Array,
     children: int,
-    shop: Workshop,
+    shop: Buffers,
 ) -> None:
     """Replaces each tour by its best child with its mate, if one is shorter. The mate is longer by `gaps`."""
     for i in range(len(tours)):
@@ -86,7 +86,7 @@ def assemble(
 
 
 @inline
-def _link(one: int, other: int, touched: int, shop: Workshop) -> int:
+def _link(one: int, other: int, touched: int, shop: Buffers) -> int:
     shop.mates[one], shop.mates[other] = other, one
     shop.touched[touched], shop.touched[touched + 1] = one, other
     return touched + 2
@@ -100,7 +100,7 @@ def _span(roads: Roads, a: Array, one: int, other: int) -> float:
 
 
 @inline
-def _exchange(roads: Roads, a: Array, cycle: int, touched: int, change: float, shop: Workshop) -> tuple[int, float]:
+def _exchange(roads: Roads, a: Array, cycle: int, touched: int, change: float, shop: Buffers) -> tuple[int, float]:
     first, end = shop.starts[cycle], shop.starts[cycle + 1]
     for j in range(first, end, 2):
         port, other, following = shop.cycles[j], shop.cycles[j + 1], shop.cycles[j + 2 if j + 2 < end else first]
@@ -110,13 +110,13 @@ def _exchange(roads: Roads, a: Array, cycle: int, touched: int, change: float, s
 
 
 @inline
-def _ends(segment: int, count: int, size: int, shop: Workshop) -> tuple[int, int]:
+def _ends(segment: int, count: int, size: int, shop: Buffers) -> tuple[int, int]:
     first = shop.cuts[segment - 1 if segment else count - 1] + 1
     return first if first < size else 0, shop.cuts[segment]
 
 
 @kernel
-def _find_subtours(size: int, touched: int, shop: Workshop) -> tuple[int, int]:
+def _find_subtours(size: int, touched: int, shop: Buffers) -> tuple[int, int]:
     """Returns how many segments A is cut into, and how many subtours they make."""
     count = subtours = 0
     for j in range(touched):
@@ -145,7 +145,7 @@ def _find_subtours(size: int, touched: int, shop: Workshop) -> tuple[int, int]:
 
 
 @kernel
-def _reconnect(roads: Roads, a: Array, touched: int, change: float, shop: Workshop) -> tuple[int, float]:
+def _reconnect(roads: Roads, a: Array, touched: int, change: float, shop: Buffers) -> tuple[int, float]:
     """Joins the smallest subtour to another by the cheapest exchange of two edges, until there is only one."""
     size = len(a)
     count, subtours = _find_subtours(size, touched, shop)
@@ -170,7 +170,7 @@ def _reconnect(roads: Roads, a: Array, touched: int, change: float, shop: Worksh
 
 
 @inline
-def _way_out(roads: Roads, a: Array, members: int, shop: Workshop) -> tuple[float, int, int]:
+def _way_out(roads: Roads, a: Array, members: int, shop: Buffers) -> tuple[float, int, int]:
     """The cheapest edge from a port of the cities in `shop.tour` to one of another subtour."""
     cities, marked, near, best = shop.tour[:members], shop.marked, roads.near, (np.inf, 0, 0)
     for city in cities:
@@ -199,7 +199,7 @@ def _way_out(roads: Roads, a: Array, members: int, shop: Workshop) -> tuple[floa
 
 @inline
 def _cheaper(
-    roads: Roads, a: Array, city: int, other: int, best: tuple[float, int, int], shop: Workshop
+    roads: Roads, a: Array, city: int, other: int, best: tuple[float, int, int], shop: Buffers
 ) -> tuple[float, int, int]:
     here, there, bridge = 2 * shop.place[city], 2 * shop.place[other], between(roads, city, other)
     for inner in range(here + roads.is_directed, here + 2):
@@ -213,7 +213,7 @@ def _cheaper(
 
 
 @kernel
-def _net_change(roads: Roads, a: Array, touched: int, shop: Workshop) -> float:
+def _net_change(roads: Roads, a: Array, touched: int, shop: Buffers) -> float:
     """Of the length, or 0 if it is no gain. A running sum loses its digits to an outlier that comes and goes."""
     change = magnitude = 0.0
     for j in range(touched):
@@ -230,7 +230,7 @@ def _net_change(roads: Roads, a: Array, touched: int, shop: Workshop) -> float:
 
 
 @inline
-def _entropy_loss(a: Array, by_city: Array, is_directed: bool, touched: int, shop: Workshop) -> float:
+def _entropy_loss(a: Array, by_city: Array, is_directed: bool, touched: int, shop: Buffers) -> float:
     """Of the population's edges, if this child took A's place."""
     loss, entropy = 0.0, shop.entropy
     for j in range(touched):
@@ -249,7 +249,7 @@ def _entropy_loss(a: Array, by_city: Array, is_directed: bool, touched: int, sho
 
 
 @inline
-def _rewrite(a: Array, kept: int, shop: Workshop) -> None:
+def _rewrite(a: Array, kept: int, shop: Buffers) -> None:
     for j in range(kept):
         shop.mates[shop.kept[2 * j]] = shop.kept[2 * j + 1]
     port = np.uint32(0)

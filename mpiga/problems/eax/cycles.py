@@ -6,9 +6,9 @@ A cycle is a list of ports: A joins the first to the second, and B the second to
 
 from typing import Any
 
-from mpiga.arrays import Array, Word
-from mpiga.jit import inline, kernel
-from mpiga.streams import below, draw
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import inline, kernel
+from mpiga.core.streams import below, draw
 
 NONE = -1
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mpiga.arrays import Array
-from mpiga.jit import kernel
+from mpiga.core.arrays import Array
+from mpiga.core.jit import kernel
 
 
 class Edges:

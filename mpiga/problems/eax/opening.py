@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mpiga.arrays import Array, Word
-from mpiga.jit import inline, kernel
+from mpiga.core.arrays import Array, Word
+from mpiga.core.jit import inline, kernel
+from mpiga.core.streams import SAMPLING, below, draw, keys_for, shuffle, uniform
 from mpiga.problems.roads import Roads, between, is_gain
 from mpiga.problems.tsp import TSP
-from mpiga.streams import SAMPLING, below, draw, keys_for, shuffle, uniform
 
 _GREED = 0.5  # the chance of taking each near neighbor in turn
 

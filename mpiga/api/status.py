@@ -1,0 +1,65 @@
+"""How a run stands, for those who watch it."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from mpiga.core.errors import InputError
+from mpiga.run.result import FACTS
+from mpiga.run.stored_run import StoredRun, reading
+from mpiga.storage import folder
+
+
+def status_of(path: Path) -> dict[str, Any]:
+    """The result so far and more, in plain types. `status` is running, finished, stopped, killed or failed."""
+    is_live = folder.is_live(path)
+    error = path / folder.ERROR
+    cause = error.read_text(encoding="utf-8").strip() if error.is_file() else None
+    if cause and not folder.holds_run(path) and not is_live:
+        raise InputError(f"the run in {path} failed before its first checkpoint:\n{cause}")
+    with reading(path) as run:
+        summary = _summary(run)
+    facts = run.facts
+    times = run.checkpoint.tree.get("time", {}) if run.checkpoint else {}
+    status = "running" if is_live else "failed" if cause else _last_status(run)
+    progress = 1.0 if status == "finished" else facts.get("progress") or None
+    age = time.time() - facts["saved"] if progress and is_live and facts["status"] == "running" else 0.0
+    seconds = {name: column.sum() for name, column in times.items() if name != "rank"}
+    whole = sum(seconds.values())
+    return summary | {
+        "saved": facts["saved"],
+        "output": str(path),
+        "status": status,
+        "progress": progress,
+        "seconds_left": max(summary["seconds"] * (1 / progress - 1) - age, 0.0) if progress else None,
+        "ranks": len(times["rank"]) if times else None,
+        "time": {name: part / whole for name, part in seconds.items() if whole},
+        "job": run.job,
+        "accepted_changes": run.manifest.accepted_changes,
+        "error": cause,
+    }
+
+
+def _summary(run: StoredRun) -> dict[str, Any]:
+    if not (run.checkpoint and run.is_finished):
+        from mpiga.run.loading import result_of  # It is slow to import, and the record may have more to tell.
+
+        return result_of(run).summary()
+    best = {name: column.tolist() for name, column in run.checkpoint.tree["best"].items()}
+    x = json.loads(best["x"][0]) if run.job["space"]["kind"] == "parameters" else best["x"]
+    return {"x": x, "fun": best["fun"], "stderr": best.get("stderr")} | {name: run.facts[name] for name in FACTS}
+
+
+def _last_status(run: StoredRun) -> str:
+    """A session that ends in an orderly way clears `started`, though it may have had nothing to save."""
+    if run.manifest.is_fruitless:
+        return "failed"
+    if run.manifest.started and not run.is_finished:
+        return "killed"
+    if not run.checkpoint:
+        return "killed" if run.is_version_1 else "stopped"
+    status = str(run.facts["status"])
+    if status == "finished" and not run.is_finished:
+        return "stopped"
+    return "killed" if status == "running" else status

@@ -1,0 +1,175 @@
+"""Points from a CSV file, as `mpiga export` writes one or a person has edited it."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError, unknown
+from mpiga.core.spreadsheets import (
+    Row,
+    cell_at,
+    check_decimal_marks,
+    is_comment,
+    is_number,
+    may_start_with_header,
+    number_in,
+    numbered_columns,
+    read_csv,
+    rows_under,
+    title_of,
+    unclear_header,
+)
+from mpiga.spaces import Parameter, Parameters, Space
+
+
+class PointTable:
+    """A point in each row. Other columns, and rows above the titles, are ignored."""
+
+    def __init__(self, path: Path, space: Space) -> None:
+        self._path = path
+        self._space = space
+        self._parameters = space.parameters if isinstance(space, Parameters) else {}
+        varied = [name for name, parameter in self._parameters.items() if parameter.value is None]
+        self._names = varied or [f"x{j}" for j in range(space.size)]
+        rows, self._has_decimal_commas = read_csv(path)
+        self._titles, self._columns, self._rows = self._layout(rows)
+        if not self._rows:
+            raise InputError(f"{path} holds no points")
+        for line, cells in self._rows:
+            if len(cells) > len(self._titles):
+                raise InputError(f"{path}, line {line}: there are more cells than titles; are some commas decimal?")
+        if self._has_decimal_commas:
+            check_decimal_marks(path, self._rows, self._columns)
+
+    def genomes(self) -> Array:
+        return np.array([self._genome(row) for row in self._rows])
+
+    def values(self, objectives: Sequence[str]) -> Array:
+        """A column for each objective, then the violation. A cell with no number is NaN, as for a failure."""
+        columns: list[int] = []
+        for name in objectives:
+            column = self._value_column(name, columns)
+            if column is None:
+                raise InputError(
+                    f"{self._path} has {len(self._rows)} points, which is more than the population holds, "
+                    f"and no column named {name!r} to choose the best by"
+                )
+            columns.append(column)
+        if (violation := self._value_column("violation", columns)) is not None:
+            columns.append(violation)
+        if self._has_decimal_commas:
+            check_decimal_marks(self._path, self._rows, columns)
+        values = np.zeros((len(self._rows), len(objectives) + 1))
+        values[:, : len(columns)] = [[self._value(row, column) for column in columns] for row in self._rows]
+        values[:, -1] = np.maximum(values[:, -1], 0)  # A constraint's own value earns nothing below 0.
+        return values
+
+    def _layout(self, rows: list[Row]) -> tuple[Sequence[str], list[int], list[Row]]:
+        """The titles, the column of each gene, and the rows of points."""
+        count = len(self._names)
+        needs_titles = self._names[0] != "x0"
+        wanted = set(map(title_of, self._names))
+        for place, (line, cells) in enumerate(rows):
+            found = wanted.intersection(map(title_of, cells))
+            if found != wanted and not needs_titles and (columns := numbered_columns(rows, place, count)):
+                return cells, columns, rows_under(rows, place)
+            if found:
+                return cells, self._named_columns(line, cells), rows_under(rows, place)
+            if needs_titles or is_comment(cells):
+                continue
+            if self._is_header_with_index(rows, place):
+                if len(cells) != count + 1:
+                    break
+                return cells, list(range(1, count + 1)), rows_under(rows, place)
+            if len(cells) == count and any(map(is_number, cells)):
+                if any(all(map(is_number, above)) for _, above in rows[:place]):
+                    break
+                return self._untitled(rows[place:])
+        cure = "" if needs_titles else f"; or {count} numbers in each row"
+        raise InputError(f"{self._path} needs a row of titles, with {self._shown_names()}{cure}")
+
+    @staticmethod
+    def _is_header_with_index(rows: list[Row], place: int) -> bool:
+        """pandas and R leave the title of their first column empty, and number the rows in it."""
+        if place + 1 == len(rows):
+            return False
+        cells, below = rows[place][1], rows[place + 1][1]
+        return not cells[0] and not any(map(is_number, cells)) and len(below) == len(cells) and below[0].isdecimal()
+
+    def _untitled(self, rows: list[Row]) -> tuple[Sequence[str], list[int], list[Row]]:
+        """As `_layout`, for rows of numbers. A first row of 0, 1, ... is a header if it is outside the space."""
+        columns = list(range(len(self._names)))
+        if may_start_with_header(rows):
+            try:
+                self._space.encode(columns)
+            except InputError:
+                return self._names, columns, rows[1:]
+            raise unclear_header(self._path, rows[0][0], "point", self._shown_names())
+        return self._names, columns, rows
+
+    def _shown_names(self) -> str:
+        names = self._names
+        return ", ".join(names if len(names) < 7 else [names[0], "...", names[-1]])
+
+    def _named_columns(self, line: int, cells: Sequence[str]) -> list[int]:
+        """Letter case counts only if all names are there as they are spelled."""
+        spelling = str if set(self._names) <= set(cells) else title_of
+        titles = list(map(spelling, cells))
+        for name in self._names:
+            if (count := titles.count(spelling(name))) != 1:
+                fault = "are two columns" if count else "is no column"
+                raise InputError(f"{self._path}, line {line}: there {fault} named {name!r}")
+        return [titles.index(spelling(name)) for name in self._names]
+
+    def _value_column(self, name: str, taken: list[int]) -> int | None:
+        """An export adds underscores to a title that another column has, and puts the values after the genes."""
+        spellings = re.compile(f"{re.escape(title_of(name))}_*")
+        genes = set(map(title_of, self._parameters or self._names))
+        columns = [
+            column
+            for column, title in enumerate(map(title_of, self._titles))
+            if spellings.fullmatch(title) and title not in genes and column not in taken
+        ]
+        after_genes = [column for column in columns if column > max(self._columns)]
+        return next(iter(after_genes or columns), None)
+
+    def _genome(self, row: Row) -> Any:
+        line, cells = row
+        try:
+            point = {
+                name: _gene(name, cell_at(cells, column), self._parameters.get(name), self._has_decimal_commas)
+                for name, column in zip(self._names, self._columns, strict=True)
+            }
+            return self._space.encode(point if self._parameters else list(point.values()))[0]
+        except InputError as error:
+            raise InputError(f"{self._path}, line {line}: {str(error).replace('point 0', 'the point')}") from None
+
+    def _value(self, row: Row, column: int) -> float:
+        line, cells = row
+        cell = cell_at(cells, column)
+        if (number := number_in(cell, self._has_decimal_commas)) is not None:
+            return number
+        if any(map(str.isdigit, cell)):
+            raise InputError(f"{self._path}, line {line}: {self._titles[column]} should be a number (got {cell!r})")
+        return math.nan
+
+
+def _gene(name: str, cell: str, parameter: Parameter | None, has_decimal_commas: bool) -> Any:
+    number = number_in(cell, has_decimal_commas)
+    if not (parameter and parameter.options):
+        if number is None:
+            raise InputError(f"{name} should be a number (got {cell!r})")
+        return number
+    # A spreadsheet writes True as TRUE, and 1.0 as 1.
+    spelled = {"" if option is None else str(option): option for option in parameter.options}
+    alike = [o for text, o in spelled.items() if text.casefold() == cell.casefold() or (o == number and o is not None)]
+    if cell not in spelled and not alike and number is not None:  # It may be a choice that a format has rounded.
+        return number
+    if cell not in spelled and len(alike) != 1:
+        raise InputError(f"{name}: {unknown('choice', cell, spelled)}")
+    return spelled[cell] if cell in spelled else alike[0]

@@ -1,0 +1,94 @@
+"""What a run returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mpiga.core import tables
+from mpiga.core.arrays import Array, Table
+from mpiga.core.errors import InputError, unknown
+
+FACTS = ("nfev", "nit", "message", "seed", "failures", "violation", "seconds", "final_nfev")
+_RECORD_TABLES = ("evaluations", "record")
+
+
+@dataclass
+class Result:
+    """With several objectives, `x` and `fun` have a row for each point of the front."""
+
+    x: Any  # the best point found; empty if no evaluation has succeeded
+    fun: Any  # its value
+    violation: float  # of the constraints: the sum of their positive values
+    nfev: int  # evaluations
+    nit: int  # completed generations after the first population
+    message: str  # why the run ended; empty while it goes on
+    seed: int
+    failures: int  # evaluations that gave NaN or None
+    seconds: float  # of search, over all resumes, without start-up
+    # Columns: generation, evaluations, failures, best (so far), mean (of the population's finite values).
+    history: Table = field(repr=False)
+    improvements: Table = field(repr=False)  # number, evaluation, fun, feasible
+    # Of tracked schemata. Columns: generation; count and mean, of all and then of each; the least and greatest value.
+    census: Table = field(repr=False)
+    settings: dict[str, Any] = field(repr=False)  # as the tables of a job, with all defaults filled in
+    stderr: Any = None  # of a noisy run: the standard error of `fun`, which is then a mean of fresh evaluations
+    final_nfev: int = 0  # those evaluations, which no budget counts
+    output: Path | None = None  # the run folder
+    objectives: tuple[str, ...] = field(default=("fun",), repr=False)  # their names
+    is_root: bool = field(default=True, repr=False)
+    _load: Callable[[], tuple[Any, Array]] | None = field(default=None, repr=False)
+    _load_table: Callable[[str], Table] | None = field(default=None, repr=False)
+
+    @property
+    def feasible(self) -> bool:
+        return self.violation == 0
+
+    @property
+    def population(self) -> Any:
+        """The last complete generation, a point in each row; None on ranks other than 0."""
+        return self._population[0]
+
+    @property
+    def population_fun(self) -> Array | None:
+        if (values := self._population[1]) is None:
+            return None
+        return values[:, : len(self.objectives)] if len(self.objectives) > 1 else values[:, 0]
+
+    @property
+    def population_violation(self) -> Array | None:
+        return None if (values := self._population[1]) is None else values[:, len(self.objectives) :].sum(axis=1)
+
+    @cached_property
+    def _population(self) -> tuple[Any, Array] | tuple[None, None]:
+        # Unpacked bits take eight times the memory, so they wait until someone asks.
+        load, self._load = self._load, None
+        return load() if load else (None, None)
+
+    def table(self, name: str) -> Table:
+        """Flat columns, as for `pandas.DataFrame`: history, improvements, population, evaluations, record or front."""
+        if name in ("history", "improvements"):
+            return tables.flattened(getattr(self, name), self.objectives)
+        if name == "front" and len(self.objectives) > 1:
+            return tables.of_points(self.x, {}, tables.of_values(self.fun, self.objectives))
+        if name == "population" and (values := self._population[1]) is not None:
+            return tables.of_points(self.population, {}, tables.of_values(values, self.objectives))
+        if name in _RECORD_TABLES and self._load_table:
+            return self._load_table(name)
+        if name in ("population", *_RECORD_TABLES):
+            raise InputError(
+                f"the table {name} is only on rank 0" + ", of a run that has a folder" * (name != "population")
+            )
+        known = ["history", "improvements", "population", *_RECORD_TABLES, *["front"] * (len(self.objectives) > 1)]
+        raise InputError(unknown("table", name, known))
+
+    def summary(self) -> dict[str, Any]:
+        """The single facts, in plain Python types."""
+        return {name: _plain(getattr(self, name)) for name in ("x", "fun", "stderr", *FACTS)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(column) for name, column in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value
