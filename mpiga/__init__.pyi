@@ -15,7 +15,9 @@ from .algorithms import (
     Generational,
     Genitor,
     Portfolio,
+    Results,
     SteadyState,
+    Strategy,
 )
 from .api.launching import Launch, launch
 from .api.minimize import maximize, minimize
@@ -66,10 +68,12 @@ __all__ = [
     "Portfolio",
     "Reals",
     "Result",
+    "Results",
     "RunError",
     "SteadyState",
     "Stop",
     "Stopped",
+    "Strategy",
     "TaggedBits",
     "crossover",
     "interact",

@@ -29,6 +29,7 @@ class Scope(NamedTuple):
     space: Space
     ranking: Ranking
     objective: Any = None
+    is_asynchronous: bool = False
 
 
 @dataclass(slots=True)
@@ -43,7 +44,6 @@ class Brood:
     # For each child, where its first parent stands in its pool: from 0, the best, to 1, the worst.
     inferiority: Array | None = None
     columns: Table = field(default_factory=dict)  # more that the children carry
-    steps: int = 1  # in a row, of which each has an equal part of the children
 
     def turned(self, places: int) -> Brood:
         """With each mating's parents rotated, as a later sibling has them."""
@@ -93,7 +93,7 @@ class Operator(_Settings):
             )
         if self.kind == "custom" and (usage := re.search(r"function\(.*?\)", self.__doc__ or "")):
             vars(self)["function"].must_take(usage[0])
-        for name, schedule in self._schedules.items():
+        for name, schedule in self.schedules.items():
             if isinstance(schedule, PerBit) and self.kind != "bit_flip":
                 raise InputError(f"per_bit is a rate for bit_flip, not for the {name} of {self.kind}")
             for generation in (0, getattr(schedule, "horizon", 0)):
@@ -105,11 +105,11 @@ class Operator(_Settings):
 
     def at(self, generation: int) -> Self:
         """These settings, with the values that their schedules have in this generation."""
-        if not self._schedules:
+        if not self.schedules:
             return self
         if vars(self).get("_latest", (-1,))[0] != generation:
             try:
-                now = self.replace(**{name: plan.at(generation) for name, plan in self._schedules.items()})
+                now = self.replace(**{name: plan.at(generation) for name, plan in self.schedules.items()})
             except SettingError as error:
                 raise InputError(
                     f"the value that a schedule has for generation {generation} is out of range: {error}"
@@ -119,5 +119,5 @@ class Operator(_Settings):
         return latest
 
     @cached_property
-    def _schedules(self) -> dict[str, Schedule]:
+    def schedules(self) -> dict[str, Schedule]:
         return {name: value for name in type(self).model_fields if isinstance(value := getattr(self, name), Schedule)}

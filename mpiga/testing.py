@@ -1,4 +1,4 @@
-"""The contract that every operator must keep, as a check for the library's own and for yours."""
+"""The contract that every strategy and operator must keep, as a check for the library's own and for yours."""
 
 import tempfile
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.testing import assert_array_equal, assert_equal
 
-from mpiga.algorithms import Algorithm, Generational, SteadyState
+from mpiga.algorithms import Breeding, Generational, SteadyState, Strategy
 from mpiga.algorithms.variation import RelativeCosts
 from mpiga.api.minimize import minimize
 from mpiga.core.arrays import Array
@@ -27,26 +27,44 @@ from mpiga.spaces import Space
 _AWKWARD_COSTS = np.array([0.0, 0, 0, -3, np.inf, 7, 7, np.inf, -1e200, 2, 2, 1e200])  # ties and failures
 
 
-def check(space: Any, *, stop_rule: Callable[[Result], bool] | None = None, seed: int = 0, **parts: Any) -> None:
-    """Raise AssertionError unless these parts of an algorithm keep the contract on this space.
+def check(
+    space: Any,
+    *,
+    algorithm: Strategy | None = None,
+    stop_rule: Callable[[Result], bool] | None = None,
+    seed: int = 0,
+    **parts: Any,
+) -> None:
+    """Raise AssertionError unless a strategy, or these parts of an algorithm, keep the contract on this space.
 
     The parts are `selection`, `crossover`, `mutation`, `replacement` and `local_search`. Children must be in the space,
     parents left alone, and nothing may depend on the batch, or on chance from anywhere but `rng`. Under each model, a
     resumed run must equal the unbroken one; and under `mpiexec`, the run on all ranks must equal that on one.
     """
-    algorithm = (SteadyState if "replacement" in parts else Generational)(12, **parts)
+    if algorithm and parts:
+        raise InputError(f"give {', '.join(parts)} to the algorithm, or leave the algorithm out")
+    algorithm = algorithm or (SteadyState if "replacement" in parts else Generational)(12, **parts)
     plan = Plan.of(space=space, algorithm=algorithm)
-    for count in (0, 1, 17):
-        check_breeding(plan.space, plan.algorithms[0], count, seed)
-    for model in (Global(), Global(sharded=True), Islands(3, interval=2), Cellular()):
+    if isinstance(resolved := plan.algorithms[0], Breeding):
+        for count in (0, 1, 17):
+            check_breeding(plan.space, resolved, count, seed)
+    stop = Stop(generations=6, rule=stop_rule)
+    for model in (Global(), Global(sharded=True), Islands(3, interval=2), Cellular(), Global(asynchronous=True)):
         try:
-            Plan.of(space=space, algorithm=algorithm, model=model)
+            is_asynchronous = Plan.of(space=space, algorithm=algorithm, model=model).is_asynchronous
         except InputError:
-            continue  # the model does not take these parts
-        check_runs(plan.space, Stop(generations=6, rule=stop_rule), algorithm=algorithm, model=model, seed=seed)
+            continue  # The model does not take this algorithm.
+        check_model = _check_repeats if is_asynchronous else check_runs
+        check_model(plan.space, stop, algorithm=algorithm, model=model, seed=seed)
 
 
-def check_breeding(space: Space, algorithm: Algorithm, count: int, seed: int) -> None:
+def _check_repeats(space: Space, stop: Stop, **keywords: Any) -> None:
+    """On one rank, even an asynchronous run does not depend on the clock."""
+    keywords |= {"stop": stop, "output": False, "comm": only_this_rank()}
+    assert_same(minimize(rugged, space, **keywords), minimize(rugged, space, **keywords))
+
+
+def check_breeding(space: Space, algorithm: Breeding, count: int, seed: int) -> None:
     """Each operator of a resolved algorithm, on a batch of `count`."""
 
     def keys(purpose: int, size: int) -> Array:

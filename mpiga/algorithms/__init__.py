@@ -1,13 +1,13 @@
 """Algorithms: who breeds and who survives."""
 
 from mpiga.algorithms.adaptive import CMAES, GOMEA, PBIL, Adaptive, Climber, CoordinateSearch, Portfolio
-from mpiga.algorithms.base import Algorithm
 from mpiga.algorithms.breeding import Breeding
 from mpiga.algorithms.chc import CHC
 from mpiga.algorithms.evolutionary import DE, EP, ES, NSGA2
 from mpiga.algorithms.generational import Canonical, Generational
-from mpiga.algorithms.search import Search, Workspace
+from mpiga.algorithms.results import Results
 from mpiga.algorithms.steady_state import G3, Genitor, SteadyState
+from mpiga.algorithms.strategy import Strategy
 
 __all__ = [
     "CHC",
@@ -20,7 +20,6 @@ __all__ = [
     "NSGA2",
     "PBIL",
     "Adaptive",
-    "Algorithm",
     "Breeding",
     "Canonical",
     "Climber",
@@ -28,7 +27,7 @@ __all__ = [
     "Generational",
     "Genitor",
     "Portfolio",
-    "Search",
+    "Results",
     "SteadyState",
-    "Workspace",
+    "Strategy",
 ]

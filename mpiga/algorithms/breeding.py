@@ -1,16 +1,24 @@
-"""The settings of an algorithm that selects parents, crosses them and mutates the children."""
+"""Algorithms that select parents, cross them and mutate the children."""
 
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from pydantic import Field
 
 from mpiga import crossover, mutation, spaces
-from mpiga.algorithms.base import Algorithm
+from mpiga.algorithms.breeder import Breeder, ParentSelector
+from mpiga.algorithms.strategy import Mode, State
+from mpiga.algorithms.variation import RelativeCosts, Variation
+from mpiga.algorithms.vectorized import Vectorized
+from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
+from mpiga.core.population import Batch
 from mpiga.core.settings import Several, several
 from mpiga.crossover import Crossover, HillClimbing
+from mpiga.local_search import LocalSearch
 from mpiga.mutation import Mutation
-from mpiga.operators import Scope
+from mpiga.operators import Operator, Scope
 from mpiga.selection import Selection, Tournament
 
 _USUAL: dict[type, tuple[Any, Any]] = {
@@ -22,7 +30,14 @@ _USUAL: dict[type, tuple[Any, Any]] = {
 }
 
 
-class Breeding(Algorithm):
+class Breeding(Vectorized):
+    """A list of crossovers or mutations applies them in turn, and `[]` applies none.
+
+    A list of selections gives each parent of a mating its own; the last serves for the rest.
+    """
+
+    takes_several_objectives = True
+
     selection: Several[Selection] = Field(default=(Tournament(),), kw_only=True)
     crossover: Several[Crossover] | None = Field(default=None, kw_only=True)  # None: one that suits the space
     mutation: Several[Mutation] | None = Field(default=None, kw_only=True)
@@ -40,8 +55,65 @@ class Breeding(Algorithm):
     def mutations(self) -> tuple[Mutation, ...]:
         return several(self.mutation)
 
-    def defaults(self, space: spaces.Space) -> dict[str, Any]:
-        usual = next(pair for family, pair in _USUAL.items() if isinstance(space, family))
+    @property
+    def arity(self) -> int:
+        return self.crossovers[0].arity if self.crossovers else 1
+
+    @property
+    def learning(self) -> LocalSearch | HillClimbing | None:
+        return self.local_search or next((c for c in self.crossovers if isinstance(c, HillClimbing)), None)
+
+    @property
+    def culling(self) -> Crossover | None:
+        """A crossover that drops some children once they are evaluated."""
+        return next((crossover for crossover in self.crossovers if crossover.culled), None)
+
+    @property
+    def slots(self) -> int:
+        if not (crossover := self.culling):
+            return self.births
+        return Variation(self.crossovers, (), 0).matings(self.births) * crossover.siblings
+
+    @property
+    def parents_per_child(self) -> float:
+        return self.arity / (self.crossovers[0].siblings if self.crossovers else 1)
+
+    @property
+    def parents(self) -> Array | None:
+        return self._breeder.parents
+
+    @cached_property
+    def _variation(self) -> Variation:
+        """A model may give the copy another."""
+        return Variation(self.crossovers, self.mutations, self._workspace.seed)
+
+    def start(self) -> State:
+        workspace = self._workspace
+        self._selector = ParentSelector(workspace, self._islands, self.selections, self._variation, self.distinct)
+        first_slots = self._islands * workspace.slots
+        self._breeder = Breeder(workspace, self._variation, first_slots, self._lines * workspace.offspring_rows)
+        return self._selector.state
+
+    def ask(self, count: int) -> Iterable[Batch]:
+        population = self._workspace.population
+        chosen = self._selector.select(population.cost, self._pools, count)
+        costs = RelativeCosts(population.cost, self._pools) if self._variation.reads_standing else None
+        return self._breeder.children(count, population, chosen, costs)
+
+    def why_not(self, mode: Mode) -> str | None:
+        if mode == "cooperative":
+            learning = self.learning
+            reason = "which changes whole genomes and cannot keep to a group; use islands"
+            return f"{learning.kind}, {reason}" if learning else None
+        if mode == "asynchronous" and self.culling:
+            return f"{self.culling.kind} crossover, which must compare all children of a mating; use blend"
+        return super().why_not(mode)
+
+    def operators(self) -> Iterator[Operator]:
+        yield from (*self.selections, *self.crossovers, *self.mutations, *super().operators())
+
+    def defaults(self, scope: Scope) -> dict[str, Any]:
+        usual = next(pair for family, pair in _USUAL.items() if isinstance(scope.space, family))
         return dict(zip(("crossover", "mutation"), usual, strict=True))
 
     def check(self, scope: Scope) -> None:

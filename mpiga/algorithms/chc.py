@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms.overlapping import Overlapping, OverlappingSearch
-from mpiga.algorithms.search import Search, Workspace
-from mpiga.algorithms.variation import Variation
+from mpiga.algorithms.overlapping import Overlapping
+from mpiga.algorithms.results import Results
+from mpiga.algorithms.strategy import Mode, State, Strategy
 from mpiga.core import extremes
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
@@ -20,7 +20,7 @@ from mpiga.mutation import BitFlip
 from mpiga.operators import Brood, Scope
 from mpiga.replacement import Replacement, Worst
 from mpiga.selection import InTurn, Selection
-from mpiga.spaces import BinaryCoded, Bits, Space
+from mpiga.spaces import BinaryCoded, Bits
 
 
 class CHC(Overlapping):
@@ -31,15 +31,13 @@ class CHC(Overlapping):
     """
 
     kind = "chc"
+    spaces = (Bits, BinaryCoded)
+    takes_several_objectives = False
 
     population: Annotated[int, Field(ge=2, lt=2**62)] = 50
     divergence: Annotated[float, Field(gt=0, lt=1)] = 0.35
     selection: Several[Selection] = Field(default=(InTurn(shuffled=True),), kw_only=True)
     unique: bool = Field(default=True, kw_only=True)
-
-    @property
-    def births(self) -> int:
-        return self.population
 
     @property
     def entry(self) -> Replacement:
@@ -49,76 +47,73 @@ class CHC(Overlapping):
     def is_regular(self) -> bool:
         return False
 
-    def defaults(self, space: Space) -> dict[str, Any]:
+    def defaults(self, scope: Scope) -> dict[str, Any]:
         return {"crossover": HUX(rate=1), "mutation": []}
 
     def resolve(self, scope: Scope) -> CHC:
-        if not isinstance(scope.space, Bits | BinaryCoded) or scope.ranking.objectives > 1:
+        if not isinstance(scope.space, self.spaces) or scope.ranking.objectives > 1:
             raise InputError(
                 "chc needs one objective on a bits or binary_coded space; steady_state and nsga2 with unique = true "
                 "work on any"
             )
-        if (settled := super().resolve(scope)).arity != 2:
+        if (resolved := super().resolve(scope)).arity != 2:
             raise InputError("chc needs a crossover of two parents, such as hux")
-        return settled
+        return resolved
 
-    def start(self, share: Workspace, lines: Array, variation: Variation) -> Search:
-        return _CHCSearch(self, share, lines, variation)
+    def why_not(self, mode: Mode) -> str | None:
+        if mode == "asynchronous":
+            return "chc, whose threshold and restarts go by whole generations; use steady_state with unique = true"
+        return Strategy.why_not(self, mode)
 
+    def start(self) -> State:
+        state = super().start()
+        offspring_rows = len(self._workspace.offspring)
+        self._breeder.parents = np.zeros((offspring_rows, 2), np.int64)
+        self._entrants = Pools(self._lines * self._workspace.offspring_rows, np.arange(self.population)).rows
+        self._has_mated = np.zeros(offspring_rows, bool)
+        return state | {"threshold": np.full(len(self._lines), self.space.genes / 4)}
 
-class _CHCSearch(OverlappingSearch):
-    def __init__(self, settings: CHC, share: Workspace, lines: Array, variation: Variation) -> None:
-        super().__init__(settings, share, lines, variation)
-        self._divergence, self._size = settings.divergence, settings.population
-        self._threshold = self.line_state("threshold", share.space.genes / 4)
-        self._breeder.parents = np.zeros((len(share.offspring), 2), np.int64)
-        self._entrants = Pools(lines * share.room, np.arange(self._size)).rows
-        self._present = np.zeros(len(share.offspring), bool)
+    def ask(self, count: int) -> Iterator[Batch]:
+        genes = self._workspace.population.genes
+        assert self.parents is not None
+        for batch in super().ask(count):
+            first, second = self.parents[batch.rows].T
+            distance = np.bitwise_count(genes[first] ^ genes[second]).sum(axis=1)
+            threshold = self.state["threshold"][self._lines.searchsorted(batch.rows // self._workspace.offspring_rows)]
+            mates = (distance / 2 > threshold) & (threshold >= 0)
+            self._has_mated[batch.rows] = mates
+            if mates.any():
+                yield batch.where(mates)
+        if (has_converged := self.state["threshold"] < 0).any():
+            yield self._cataclysm(has_converged)
 
-    def breed(self, step: int) -> Iterator[Batch]:
-        share, parents = self.share, self._breeder.parents
-        assert parents is not None
-        for batch in super().breed(step):
-            first, second = parents[batch.rows].T
-            distance = np.bitwise_count(share.population.genes[first] ^ share.population.genes[second]).sum(axis=1)
-            threshold = self._threshold[batch.rows // share.room]
-            present = self._present[batch.rows] = (distance / 2 > threshold) & (threshold >= 0)
-            if present.any():
-                yield batch.where(present)
-        if share.begins_generation(step) and len(lines := self._converged()):
-            yield self._cataclysm(step, lines)
-
-    def survive(self, step: int) -> None:
-        share = self.share
-        if not share.begins_generation(step):
-            return
-        converged, entrants = self._converged(), self._entrants
-        cost = share.offspring.cost[entrants]
-        share.offspring.cost[entrants] = np.where(self._present[entrants], cost, np.nan)
-        before = np.sort(share.population.cost[self.pools.rows])
-        self._breeder.remember(step)
-        self.enter(step, entrants)
+    def tell(self, results: Results) -> None:
+        population = self._workspace.population
+        offspring = results.individuals
+        threshold = self.state["threshold"]
+        has_converged = threshold < 0
+        entrants = self._entrants
+        cost = offspring.cost[entrants]
+        offspring.cost[entrants] = np.where(self._has_mated[entrants], cost, np.nan)
+        before = np.sort(population.cost[self._pools.rows])
+        self._admit(entrants)
         # A child gets in only by being better, so the sorted costs show whether any did.
-        self._threshold[self.lines] -= (np.sort(share.population.cost[self.pools.rows]) == before).all(axis=1)
-        if len(converged):
-            share.offspring.cost[entrants] = cost
-            pools = Pools(share.tile.lines.anchors[converged], self.pools.offsets)
-            others = extremes.worst(share.population.cost, pools, self._size - 1)
-            share.population.copy(others.ravel(), share.offspring, self._refill_rows(converged))
-            self._threshold[converged] = self._divergence * (1 - self._divergence) * share.space.genes
+        threshold -= (np.sort(population.cost[self._pools.rows]) == before).all(axis=1)
+        if has_converged.any():
+            offspring.cost[entrants] = cost
+            others = extremes.worst(population.cost, self._some_pools(has_converged), self.population - 1)
+            population.copy(others.ravel(), offspring, entrants[has_converged, :-1].ravel())
+            threshold[has_converged] = self.divergence * (1 - self.divergence) * self.space.genes
 
-    def _converged(self) -> Array:
-        lines: Array = self.lines[self._threshold[self.lines] < 0]
-        return lines
+    def _some_pools(self, mask: Array) -> Pools:
+        return self._pools._replace(anchors=self._pools.anchors[mask])
 
-    def _refill_rows(self, lines: Array) -> Array:
-        return Pools(lines * self.share.room, np.arange(self._size - 1)).rows.ravel()
-
-    def _cataclysm(self, step: int, lines: Array) -> Batch:
-        share = self.share
-        best = extremes.best(share.population.cost, Pools(share.tile.lines.anchors[lines], self.pools.offsets), 1)
-        parents = best.repeat(self._size - 1, axis=0)
-        slots = Pools((lines + share.tile.ys.start) * share.slots, np.arange(self._size - 1)).rows.ravel()
-        genes, brood = share.population.genes[parents[:, 0]], Brood(share.space, share.population, parents, 0 * slots)
-        BitFlip(rate=self._divergence).mutate(brood, genes, keys_for(share.seed, SAMPLING, step, slots))
-        return Batch(slots, self._refill_rows(lines), Population(genes=genes))
+    def _cataclysm(self, has_converged: Array) -> Batch:
+        workspace = self._workspace
+        best = extremes.best(workspace.population.cost, self._some_pools(has_converged), 1)
+        parents = best.repeat(self.population - 1, axis=0)
+        slots = Pools(self._islands[has_converged] * workspace.slots, np.arange(self.population - 1)).rows.ravel()
+        genes = workspace.population.genes[parents[:, 0]]
+        brood = Brood(self.space, workspace.population, parents, np.zeros_like(slots))
+        BitFlip(rate=self.divergence).mutate(brood, genes, keys_for(workspace.seed, SAMPLING, workspace.step, slots))
+        return Batch(slots, self._entrants[has_converged, :-1].ravel(), Population(genes=genes))

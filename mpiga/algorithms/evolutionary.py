@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from mpiga.algorithms.overlapping import Overlapping, OverlappingSearch
-from mpiga.algorithms.search import Search, Workspace
-from mpiga.algorithms.variation import Variation
+from mpiga.algorithms.overlapping import Overlapping
+from mpiga.algorithms.strategy import State
 from mpiga.core.arrays import Array
 from mpiga.core.jit import kernel
 from mpiga.core.settings import AnyCase, Count, SettingError, Several
 from mpiga.core.streams import below, draw
 from mpiga.crossover import Arithmetic, Differential
 from mpiga.mutation import Gaussian
+from mpiga.operators import Scope
 from mpiga.replacement import Parent, Replacement, Worst
 from mpiga.selection import InTurn, Random, Selection
 from mpiga.spaces import Continuous, Parameters, Space
@@ -27,10 +27,6 @@ def _self_adapted(space: Space) -> dict[str, Any]:
 
 
 class _Plus(Overlapping):
-    @property
-    def births(self) -> int:
-        return self.population
-
     @property
     def entry(self) -> Replacement:
         return Worst(accept="if_not_worse")
@@ -71,9 +67,9 @@ class ES(_Plus):
     def entry(self) -> Replacement:
         return Worst() if self.survival == "comma" else super().entry
 
-    def defaults(self, space: Space) -> dict[str, Any]:
-        averaging = {"crossover": Arithmetic(weights=(1, 1), rate=1)} if isinstance(space, Continuous) else {}
-        return super().defaults(space) | averaging | _self_adapted(space)
+    def defaults(self, scope: Scope) -> dict[str, Any]:
+        averaging = {"crossover": Arithmetic(weights=(1, 1), rate=1)} if isinstance(scope.space, Continuous) else {}
+        return super().defaults(scope) | averaging | _self_adapted(scope.space)
 
 
 class EP(_Plus):
@@ -85,11 +81,26 @@ class EP(_Plus):
     opponents: Annotated[int, Field(ge=1, le=100_000)] = 10
     selection: Several[Selection] = Field(default=(InTurn(),), kw_only=True)
 
-    def defaults(self, space: Space) -> dict[str, Any]:
-        return super().defaults(space) | {"crossover": []} | _self_adapted(space)
+    def defaults(self, scope: Scope) -> dict[str, Any]:
+        return super().defaults(scope) | {"crossover": []} | _self_adapted(scope.space)
 
-    def start(self, share: Workspace, lines: Array, variation: Variation) -> Search:
-        return _TournamentSearch(self, share, lines, variation)
+    def start(self) -> State:
+        state = super().start()
+        self._draws = True
+        return state
+
+    def _costs_to_compare(self, keys: Array, entrants: Array) -> tuple[Array, Array]:
+        """Each one's count of lost contests."""
+        cost, child_cost = super()._costs_to_compare(keys, entrants)
+        members = self._pools.rows
+        both = np.hstack([cost[members], child_cost[entrants]])
+        losses = np.empty(both.shape)
+        _count_losses(both, keys, self.opponents, losses)
+        member_losses = np.empty(len(cost))
+        member_losses[members] = losses[:, : self.population]
+        child_losses = np.empty(len(child_cost))
+        child_losses[entrants] = losses[:, self.population :]
+        return member_losses, child_losses
 
 
 class DE(_Plus):
@@ -108,23 +119,8 @@ class DE(_Plus):
     def entry(self) -> Replacement:
         return Parent("first")
 
-    def defaults(self, space: Space) -> dict[str, Any]:
+    def defaults(self, scope: Scope) -> dict[str, Any]:
         return {"crossover": Differential(dither=0.5, rate=1), "mutation": []}
-
-
-class _TournamentSearch(OverlappingSearch):
-    def __init__(self, settings: EP, share: Workspace, lines: Array, variation: Variation) -> None:
-        super().__init__(settings, share, lines, variation)
-        self._opponents, self._draws = settings.opponents, True
-
-    def judge(self, keys: Array, entrants: Array) -> tuple[Array, Array]:
-        (cost, child_cost), members = super().judge(keys, entrants), self.pools.rows
-        both = np.concatenate([cost[members], child_cost[entrants]], axis=1)
-        losses = np.empty(both.shape)
-        _count_losses(both, keys, self._opponents, losses)
-        cost, child_cost = np.empty(len(cost)), np.empty(len(child_cost))
-        cost[members], child_cost[entrants] = losses[:, : members.shape[1]], losses[:, members.shape[1] :]
-        return cost, child_cost
 
 
 @kernel

@@ -8,9 +8,9 @@ from mpiga import replacement, selection
 from mpiga.algorithms.overlapping import Overlapping
 from mpiga.core.settings import Count, SettingError, Several
 from mpiga.crossover import PCX
+from mpiga.operators import Scope
 from mpiga.replacement import Replacement
 from mpiga.selection import Selection
-from mpiga.spaces import Space
 
 
 class SteadyState(Overlapping):
@@ -36,7 +36,7 @@ class SteadyState(Overlapping):
         return self.children
 
     @property
-    def steps(self) -> int:
+    def steps_per_generation(self) -> int:
         return -(-self.population // self.children)
 
     @property
@@ -44,7 +44,7 @@ class SteadyState(Overlapping):
         return super().is_regular and self.population % self.children == 0
 
     @property
-    def births_in_generation(self) -> int:
+    def births_per_generation(self) -> int:
         return self.population
 
 
@@ -69,5 +69,5 @@ class G3(SteadyState):
     children: Count = 2
     replacement: Replacement = replacement.Random(elitist=False, accept="if_better")
 
-    def defaults(self, space: Space) -> dict[str, Any]:
+    def defaults(self, scope: Scope) -> dict[str, Any]:
         return {"crossover": PCX(rate=1), "mutation": []}

@@ -16,16 +16,16 @@ from mpiga.operators import Brood
 
 class Variation:
     def __init__(self, crossovers: Sequence[Crossover], mutations: Sequence[Mutation], seed: int) -> None:
-        self._crossovers, self._mutations, self._seed = crossovers, mutations, seed
+        self._crossovers = crossovers
+        self._mutations = mutations
+        self._seed = seed
+        self._has_schedules = any(operator.schedules for operator in (*crossovers, *mutations))
         first = crossovers[0] if crossovers else None
-        self.arity, self.siblings, self.culled = (first.arity, first.siblings, first.culled) if first else (1, 1, 0)
+        self.arity = first.arity if first else 1
+        self.siblings = first.siblings if first else 1
+        self.culled = first.culled if first else 0
         self.complementary = bool(first and first.complementary)
         self.reads_standing = any(mutation.reads_standing for mutation in mutations)
-        # Whether children follow from their parents' rows and their keys alone, and making a few too many does no harm.
-        self.is_foreseeable = not (self.reads_standing or self.culled or any(c.reads_cost for c in crossovers)) and all(
-            operator.kind not in ("custom", "hill_climbing", "headless_chicken")
-            for operator in (*crossovers, *mutations)
-        )
         # Each operator's purpose, and whether siblings share its keys. The first mutation's also serve the repair.
         streams = [(CROSSOVER + i * PURPOSES, crossover.complementary) for i, crossover in enumerate(crossovers)]
         self._streams = np.array(streams + [(MUTATION + i * PURPOSES, 0) for i in range(len(mutations) or 1)])
@@ -35,23 +35,30 @@ class Variation:
 
     def children(self, step: int, brood: Brood, slots: Array) -> Population:
         """A child for each row of the brood's parents."""
-        keys, crossovers = np.empty((len(self._streams), len(slots)), np.uint64), len(self._crossovers)
-        _derive_keys(self._seed, self._streams, step, brood.steps, slots, brood.sibling, keys)
-        genes = self._cross(brood, keys) if crossovers else brood.population.genes.take(brood.parents[:, 0], axis=0)
-        for i, mutation in enumerate(self._mutations, crossovers):
-            mutation.at(brood.generation).mutate(brood, genes, keys[i])
-        brood.space.repair(genes, keys[crossovers])
+        crossovers = self._crossovers
+        mutations = self._mutations
+        if self._has_schedules:
+            crossovers = [crossover.at(brood.generation) for crossover in crossovers]
+            mutations = [mutation.at(brood.generation) for mutation in mutations]
+        keys = np.empty((len(self._streams), len(slots)), np.uint64)
+        _derive_keys(self._seed, self._streams, step, slots, brood.sibling, keys)
+        if crossovers:
+            mated = self._crossed(brood, crossovers[:-1], keys) if len(crossovers) > 1 else brood
+            genes = crossovers[-1].cross(mated, keys[len(crossovers) - 1])
+        else:
+            genes = brood.population.genes.take(brood.parents[:, 0], axis=0)
+        for i, mutation in enumerate(mutations, len(crossovers)):
+            mutation.mutate(brood, genes, keys[i])
+        brood.space.repair(genes, keys[len(crossovers)])
         return Population(genes=genes, **brood.columns)
 
-    def _cross(self, brood: Brood, keys: Array) -> Array:
-        last = len(self._crossovers) - 1
-        for i in range(last):
-            # The next crossover mates each child with its siblings, which may be in no block of this rank.
-            crossover = self._crossovers[i].at(brood.generation)
-            genes = np.concatenate([crossover.cross(brood.turned(turn), keys[i]) for turn in range(self.arity)])
+    def _crossed(self, brood: Brood, crossovers: Sequence[Crossover], keys: Array) -> Brood:
+        """The next crossover mates each child with its siblings, which may be in no block of this rank."""
+        for crossover, own_keys in zip(crossovers, keys, strict=False):
+            genes = np.concatenate([crossover.cross(brood.turned(turn), own_keys) for turn in range(self.arity)])
             parents = np.arange(len(genes)).reshape(self.arity, -1).T.copy()
             brood = Brood(brood.space, Population(genes=genes), parents, brood.sibling, brood.generation)
-        return self._crossovers[last].at(brood.generation).cross(brood, keys[last])
+        return brood
 
 
 class RelativeCosts:
@@ -69,10 +76,10 @@ class RelativeCosts:
 
 
 @kernel
-def _derive_keys(seed: int, streams: Array, step: int, steps: int, slots: Array, sibling: Array, keys: Array) -> None:
-    each = len(slots) // steps
+def _derive_keys(seed: int, streams: Array, step: int, slots: Array, sibling: Array, keys: Array) -> None:
     for k in range(len(streams)):
-        for later in range(steps):
-            key, shared, row = step_key(seed, streams[k, 0], step + later), streams[k, 1], keys[k, later * each :]
-            for i in range(each):
-                row[i] = draw(key, slots[i] - shared * sibling[i])
+        key = step_key(seed, streams[k, 0], step)
+        is_shared = streams[k, 1]
+        row = keys[k]
+        for i in range(len(slots)):
+            row[i] = draw(key, slots[i] - is_shared * sibling[i])

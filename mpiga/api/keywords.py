@@ -7,19 +7,19 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from mpiga.algorithms import Algorithm
+from mpiga.algorithms import Strategy
 from mpiga.core.errors import InputError, unknown
 from mpiga.core.ranking import Goal
 from mpiga.evaluation.callers import Context
 from mpiga.evaluation.calls import BatchMode
 from mpiga.models import Model
 from mpiga.models.setup import Start
-from mpiga.run.driver import Callback
 from mpiga.run.stop import Checkpoint, Stop
+from mpiga.run.stop_check import Callback
 
 
 class SearchKeywords(TypedDict, total=False):
-    algorithm: Algorithm | Sequence[Algorithm] | None
+    algorithm: Strategy | Sequence[Strategy] | None
     model: Model | None
     seed: int | None
     x0: Any

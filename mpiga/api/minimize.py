@@ -1,5 +1,6 @@
 """`minimize` and `maximize`."""
 
+import functools
 import os
 import reprlib
 from collections.abc import Callable, Mapping
@@ -12,9 +13,10 @@ from mpiga.api.keywords import Keywords, check_keywords
 from mpiga.core.errors import InputError
 from mpiga.core.ranking import Goal
 from mpiga.evaluation.command import Command
+from mpiga.run.options import Options
 from mpiga.run.plan import Plan, Task
 from mpiga.run.result import Result
-from mpiga.run.session import Options, solve
+from mpiga.run.session import solve
 from mpiga.spaces import Space
 
 
@@ -69,47 +71,31 @@ def minimize(
         RunError: If the run cannot go on.
         Stopped: After Ctrl-C, with what was found as its `result`.
     """
-    return _optimize("minimize", objective, space, dict(keywords))
+    return solve(functools.partial(_task, "minimize", objective, space, keywords), _options(keywords))
 
 
 def maximize(
     objective: Callable[..., Any] | Command, space: Space | Mapping[str, Any] | ArrayLike, **keywords: Unpack[Keywords]
 ) -> Result:
     """Search `space` for the point where `objective(x, *args)` is greatest. See `minimize` for the keywords."""
-    return _optimize("maximize", objective, space, dict(keywords))
+    return solve(functools.partial(_task, "maximize", objective, space, keywords), _options(keywords))
 
 
-def _optimize(
-    goal: Goal,
-    objective: Callable[..., Any] | Command,
-    space: Space | Mapping[str, Any] | ArrayLike,
-    given: dict[str, Any],
-) -> Result:
-    def load() -> Task:
-        check_keywords(given, Keywords)
-        if not isinstance(output, Path | bool | None):
-            raise InputError(f"output should be a path or False (got {reprlib.repr(output)})")
-        plan = Plan.of(
-            objective=objective,
-            goal=goal,
-            space=space,
-            **{name: given[name] for name in Plan.model_fields if name in given},
-        )
-        args = given.get("args", ())
-        name = getattr(objective, "__qualname__", type(objective).__qualname__)
-        return Task(
-            plan,
-            objective,
-            given.get("batch", False),
-            args if isinstance(args, tuple) else (args,),
-            given.get("x0"),
-            {"objective": name},
-        )
+def _task(goal: Goal, objective: Any, space: Any, given: Mapping[str, Any]) -> Task:
+    """It runs once the ranks have joined, so that an error on one of them is raised on all."""
+    check_keywords(given, Keywords)
+    if not isinstance(output := _options(given).output, Path | bool | None):
+        raise InputError(f"output should be a path or False (got {reprlib.repr(output)})")
+    settings = {name: given[name] for name in Plan.model_fields if name in given}
+    plan = Plan.of(objective=objective, goal=goal, space=space, **settings)
+    args = given.get("args", ())
+    args = args if isinstance(args, tuple) else (args,)
+    name = getattr(objective, "__qualname__", type(objective).__qualname__)
+    return Task(plan, objective, given.get("batch", False), args, given.get("x0"), {"objective": name})
 
+
+def _options(given: Mapping[str, Any]) -> Options:
     output: Any = given.get("output")
     is_path = isinstance(output, str | os.PathLike) and output != ""
-    output = Path(output).expanduser() if is_path else output
-    passed_on = {
-        name: given[name] for name in ("resume", "accept_change", "keep_values", "callback", "comm") if name in given
-    }
-    return solve(load, Options(output, **passed_on))
+    names = given.keys() & {"resume", "accept_change", "keep_values", "callback", "comm"}
+    return Options(Path(output).expanduser() if is_path else output, **{name: given[name] for name in names})

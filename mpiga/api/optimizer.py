@@ -1,6 +1,7 @@
 """Ask and tell, for those who own the loop."""
 
 import time
+from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
@@ -8,20 +9,25 @@ from numpy.typing import ArrayLike
 
 from mpiga.api.keywords import SearchKeywords, check_keywords
 from mpiga.core.arrays import Array
-from mpiga.core.errors import InputError
+from mpiga.core.errors import InputError, RunError
+from mpiga.core.population import Batch
 from mpiga.core.ranking import Goal
+from mpiga.core.scalars import native
 from mpiga.evaluation.returned import store_batch, store_one
 from mpiga.parallel.comm import Comm
 from mpiga.run import memory, report
-from mpiga.run.evolution import Evolution
+from mpiga.run.local_progress import LocalProgress
+from mpiga.run.loop import loop
 from mpiga.run.plan import Plan
 from mpiga.run.progress import Progress
 from mpiga.run.result import Result
 from mpiga.run.seeding import first_genomes
 
+_IS_BROKEN = "this Optimizer cannot go on after the error that it has raised"
+
 
 class Optimizer:
-    """The search of `minimize`, in one process and with no loop: the same seed gives the same candidates."""
+    """The search of `minimize`, in one process, with you as its worker: the same seed gives the same candidates."""
 
     def __init__(self, space: Any, *, goal: Goal = "minimize", **keywords: Unpack[SearchKeywords]) -> None:
         settings = check_keywords(keywords, SearchKeywords)
@@ -32,75 +38,179 @@ class Optimizer:
                 "an Optimizer makes no evaluations itself: give constraints as a count, tell them after the "
                 "objectives, and use minimize for local search"
             )
-        memory.check_room(plan, tiling := plan.tiling(1), Comm())
-        self._evolution = Evolution(plan.settle(first_genomes(plan, x0), tiling, Comm(), batch=False), plan.track)
-        self._progress, self._start, self._settings = Progress(), time.perf_counter(), plan.describe()
-        self._first_id, self._waiting, self._left = 0, np.empty(0, bool), 0
-        self._begin_step()
+        tiling = plan.tiling(1)
+        memory.check_room(plan, tiling, Comm())
+        self._search = plan.local_population(first_genomes(plan, x0), tiling, Comm(), batch=False)
+        self._local = LocalProgress(self._search, plan.track)
+        self._progress = Progress()
+        self._start = time.perf_counter()
+        self._settings = plan.describe()
+        self._user = _User()
+        self._loop = loop(self._search, self._user, self._local, self._user, self._user)
+        self._out: dict[int, _Handout] = {}  # They are known by their first ids. A synchronous search has one.
+        self._next_id = 0
+        self._go_on([])
 
-    def ask(self) -> tuple[Array, Any]:
-        """The ids of this step's candidates that have not been told, and their points, one in each row."""
-        places = np.flatnonzero(self._waiting)
-        return self._first_id + places, self._plan.space.decode(self._genes[places], batch=True)
+    def ask(self, count: int | None = None) -> tuple[Array, Any]:
+        """The ids of the candidates that have not been told, and their points, one in each row.
+
+        Under `Global(asynchronous=True)`, a `count` gives so many new candidates, whatever is still out.
+        """
+        if count is None:
+            handouts = list(self._out.values()) or self._new_handouts(1)
+        else:
+            handouts = self._new_handouts(self._checked(count))
+        ids = [handout.first_id + np.flatnonzero(handout.is_waiting) for handout in handouts]
+        genes = [handout.genes[handout.is_waiting] for handout in handouts]
+        space = self._plan.space
+        points = space.decode(np.concatenate([space.blank(0), *genes]), batch=True)
+        return np.concatenate([np.empty(0, np.int64), *ids]), points
 
     def tell(self, ids: ArrayLike, values: Any) -> None:
-        """Give values to any of the candidates, in any order. The last one completes the step."""
-        places, returns = self._places(np.atleast_1d(ids)), self._plan.returns
-        returned = np.empty((len(places), returns.width))
+        """Give values to any of the candidates, in any order. The last one of a step completes it."""
+        numbers = self._checked_ids(np.atleast_1d(ids))
+        returns = self._plan.returns
+        returned = np.empty((len(numbers), returns.width))
         if np.ndim(ids):
             store_batch(values, returned, returns.names, returns.objectives)
         else:
             store_one(values, returned[0], returns.names, returns.objectives)
-        self._tell(places, returns.values_of(returned))
-        if not self._left:
-            self._complete_step()
-            self._begin_step()
+        told = returns.values_of(returned)
+        for part in np.arange(len(numbers))[:, None] if self._plan.is_asynchronous else [slice(None)]:
+            self._tell(numbers[part], told[part])
 
     @property
     def result(self) -> Result:
         """Of all that has been told so far."""
-        plan, evolution, seconds = self._plan, self._evolution, time.perf_counter() - self._start
-        progress = self._progress.including(evolution.postscript())
-        result = report.report(plan.space, plan.ranking, self._settings, progress, evolution.generation, seconds)
-        result._load = report.from_memory(evolution.colony)
+        plan = self._plan
+        self._local.count_unfinished(batch for handout in self._out.values() for batch in handout.told())
+        progress = self._progress.including(self._local.remainder())
+        self._local.begin_step()
+        seconds = time.perf_counter() - self._start
+        result = report.report(plan.space, plan.ranking, self._settings, progress, self._search.generation, seconds)
+        result._load = report.from_memory(self._search)
         return result
 
-    def _places(self, ids: Array) -> Array:
+    def _checked(self, count: Any) -> int:
+        if not self._plan.is_asynchronous:
+            raise InputError("ask takes a count only with model=mpiga.Global(asynchronous=True)")
+        if type(count := native(count)) is not int or count < 0:
+            raise InputError(f"count should be a whole number from 0 (got {count!r})")
+        return count
+
+    def _checked_ids(self, ids: Array) -> Array:
         if ids.ndim != 1 or (len(ids) and ids.dtype.kind not in "iu"):
             raise InputError("ids should be whole numbers that came from ask()")
-        places = ids.astype(np.int64) - self._first_id
-        if len(np.unique(places)) < len(places):
+        ids = ids.astype(np.int64)
+        if len(ids) > 1 and len(np.unique(ids)) < len(ids):
             raise InputError("an id is told twice")
-        for place in places[(places < 0) | (places >= len(self._waiting)) | ~self._waiting.take(places, mode="clip")]:
-            raise InputError(f"id {place + self._first_id} is not waiting for a value")
-        return places
+        if self._plan.is_asynchronous:
+            unknown = [number for number in ids.tolist() if number not in self._out]
+        else:
+            unknown = [number for handout in self._out.values() for number in handout.not_waiting(ids)]
+        if unknown:
+            raise InputError(f"id {unknown[0]} is not waiting for a value")
+        return ids
 
-    def _tell(self, places: Array, values: Array) -> None:
-        order = places.argsort()
-        homes, rows = self._homes[:, places[order]]
-        for home in np.unique(homes):
-            told = self._batches[home].take(rows[homes == home])
-            told.candidates.values = values[order[homes == home]]
-            self._evolution.tell(told)
-        self._waiting[places], self._left = False, self._left - len(places)
+    def _tell(self, ids: Array, values: Array) -> None:
+        """The ids are of one handout."""
+        handout = self._out[ids[0] if self._plan.is_asynchronous else self._only_id()]
+        handout.tell(ids, values)
+        if not handout.left:
+            del self._out[handout.first_id]
+            self._go_on(handout.told())
 
-    def _complete_step(self) -> None:
-        self._evolution.advance()
-        self._progress = self._progress.including(self._evolution.take_news())
+    def _only_id(self) -> int:
+        if not self._out:
+            raise RunError(_IS_BROKEN)
+        return next(iter(self._out))
 
-    def _begin_step(self) -> None:
-        """Passes over steps that need no evaluation."""
+    def _new_handouts(self, count: int) -> list[_Handout]:
+        handouts: list[_Handout] = []
+        while len(handouts) < count:
+            if not self._search.is_consistent or not self._plan.is_asynchronous:
+                raise RunError(_IS_BROKEN)
+            handout = self._hand_out([next(self._user.candidates)])
+            if handout.left:
+                handouts.append(handout)
+            else:
+                self._go_on(handout.told())
+        return handouts
+
+    def _hand_out(self, batches: list[Batch]) -> _Handout:
+        handout = _Handout(batches, self._next_id, self._plan)
+        self._next_id += len(handout.genes)
+        if handout.left:
+            self._out[handout.first_id] = handout
+        return handout
+
+    def _go_on(self, results: list[Batch]) -> None:
+        """Runs the loop until it needs values again."""
         while True:
-            self._first_id += len(self._waiting)
-            self._batches, space = list(self._evolution.ask()), self._plan.space
-            # For each candidate: its slot, its batch and its row there.
-            parts = [[b.slots, np.full(len(b), i), np.arange(len(b))] for i, b in enumerate(self._batches)]
-            places = np.hstack([np.empty((3, 0), np.int64), *parts])
-            order = places[0].argsort()
-            self._genes = np.concatenate([space.blank(0), *(b.candidates.genes for b in self._batches)])[order]
-            self._homes, self._waiting, self._left = places[1:, order], np.ones(len(order), bool), len(order)
-            if (spare := space.meaningless(self._genes)) is not None:
-                self._tell(np.flatnonzero(spare), np.full((spare.sum(), self._plan.ranking.width), np.nan))
-            if self._left:
+            self._user.results = results
+            if next(self._loop, StopIteration) is StopIteration:
+                raise RunError(_IS_BROKEN)
+            self._progress = self._progress.including(self._local.take_update())
+            if self._plan.is_asynchronous or (handout := self._hand_out(list(self._user.candidates))).left:
                 return
-            self._complete_step()
+            results = handout.told()
+
+
+class _Handout:
+    """Candidates that go back to the loop together. They have consecutive ids, in the order of their slots."""
+
+    def __init__(self, batches: list[Batch], first_id: int, plan: Plan) -> None:
+        self.first_id = first_id
+        self._batches = batches
+        order = np.concatenate([np.empty(0, np.int64), *(batch.slots for batch in batches)]).argsort()
+        self._places = order.argsort()
+        self.genes = np.concatenate([plan.space.blank(0), *(batch.candidates.genes for batch in batches)])[order]
+        self._values = np.full((len(order), plan.ranking.width), np.nan)
+        is_spare = plan.space.meaningless(self.genes)  # A genome that stands for no point fails at once.
+        self.is_waiting = np.ones(len(order), bool) if is_spare is None else ~is_spare
+        self.left = np.count_nonzero(self.is_waiting)
+
+    def not_waiting(self, ids: Array) -> Array:
+        places = ids - self.first_id
+        return ids[(places < 0) | (places >= len(self.genes)) | ~self.is_waiting.take(places, mode="clip")]
+
+    def tell(self, ids: Array, values: Array) -> None:
+        self._values[ids - self.first_id] = values
+        self.is_waiting[ids - self.first_id] = False
+        self.left -= len(ids)
+
+    def told(self) -> list[Batch]:
+        told = []
+        start = 0
+        for batch in self._batches:
+            places = self._places[start : start + len(batch)]
+            start += len(batch)
+            batch.candidates.values = self._values[places]
+            told.append(batch.where(~self.is_waiting[places]) if self.left else batch)
+        return list(filter(None, told))
+
+
+class _User:
+    """The loop's workers, stop check and checkpoints. The user evaluates, and decides when to stop."""
+
+    def __init__(self) -> None:
+        self.candidates: Iterator[Batch] = iter(())
+        self.results: list[Batch] = []
+
+    def submit(self, candidates: Iterator[Batch]) -> None:
+        self.candidates = candidates
+
+    def collect(self) -> list[Batch]:
+        return self.results
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *details: Any) -> None:
+        pass
+
+    def is_met(self) -> bool:
+        return False
+
+    def save_if_due(self) -> None:
+        pass

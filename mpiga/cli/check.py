@@ -103,7 +103,7 @@ def _show_file(label: str, path: Path, *, head: bool) -> None:
 def _estimates(plan: Plan, size: int, seconds: float) -> dict[str, str]:
     ranks, stop, algorithm = max(1, size // plan.ranks_per_evaluation), plan.stop, plan.algorithms[0]
     tiling, (candidates, _), share = plan.tiling(ranks), advice.rounds(plan, ranks), advice.busy_share(plan, ranks)
-    generation = candidates * algorithm.steps * getattr(algorithm.learning, "evaluations", 1)
+    generation = candidates * algorithm.steps_per_generation * getattr(algorithm.learning, "evaluations", 1)
     evaluations = min(
         stop.evaluations or math.inf,
         math.inf if stop.generations is None else tiling.size + stop.generations * generation,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from mpiga.run.driver import ProgressLine
+    from mpiga.run.stop_check import ProgressLine
 
 TERMINAL = "MPIGA_TERMINAL"  # set by `mpiga run -n`, as launchers hold back output until a line ends
 _REDRAW_SECONDS = 0.2

@@ -53,7 +53,8 @@ def run_job(
     with loading_libraries():
         from mpiga.core.jit import warm_up
         from mpiga.job import make_task, read_job
-        from mpiga.run.session import Options, solve
+        from mpiga.run.options import Options
+        from mpiga.run.session import solve
 
         if launched_ranks() <= _FEW_RANKS or is_first_process():  # many are mostly workers, which may need no kernel
             warm_up()

@@ -131,9 +131,13 @@ class Choice(Settings):
         kind = table.pop("kind", "custom" if "function" in table else cls.default_kind)
         if kind is None:
             raise SettingError(f"needs a kind; choose from: {', '.join(cls.kinds)}")
+        return cls.member_named(str(kind))(**table)
+
+    @classmethod
+    def member_named(cls, kind: str) -> Any:
         if (member := cls.kinds.get(str(_fold_case(kind)))) is None:
             raise SettingError(unknown("kind", kind, cls.kinds))
-        return member(**table)
+        return member
 
     def describe(self) -> dict[str, Any]:
         return {"kind": self.kind, **super().describe()}

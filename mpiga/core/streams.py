@@ -19,9 +19,9 @@ NOISE, PROPOSAL, RESTART = range(10, 13)
 PURPOSES = 64
 
 
-def keys_for(seed: int, purpose: int, step: int, slots: Array, steps: int = 1) -> Array:
-    """One stream's key for each slot (a candidate, an island or a cell), in one step or in several in a row."""
-    keys = np.empty(steps * len(slots), np.uint64)
+def keys_for(seed: int, purpose: int, step: int, slots: Array) -> Array:
+    """One stream's key for each slot: a candidate, an island or a cell."""
+    keys = np.empty(len(slots), np.uint64)
     _derive(seed, purpose, step, slots, keys)
     return keys
 
@@ -76,10 +76,9 @@ def _to_normal(words: Array) -> None:
 
 @kernel
 def _derive(seed: int, purpose: int, step: int, slots: Array, keys: Array) -> None:
-    for later in range(len(keys) // max(len(slots), 1)):
-        key, own = step_key(seed, purpose, step + later), keys[later * len(slots) :]
-        for i in range(len(slots)):
-            own[i] = draw(key, slots[i])
+    key = step_key(seed, purpose, step)
+    for i in range(len(slots)):
+        keys[i] = draw(key, slots[i])
 
 
 @inline

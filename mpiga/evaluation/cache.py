@@ -1,7 +1,6 @@
 """An index of the latest evaluations by their genomes. It saves calls, and changes no budget or search."""
 
 from collections import OrderedDict
-from collections.abc import Callable
 
 import numpy as np
 
@@ -20,32 +19,18 @@ class Cache:
     def __init__(self, size: int, entries: Entries) -> None:
         self._size = size
         self._values = OrderedDict[bytes, bytes]()
-        self._learn(entries)
+        self.learn(entries)
 
     def get(self, genome: Array) -> Array | None:
         (values,) = self._recall(_keys(genome[None]))
         return None if values is None else np.frombuffer(values)
 
     def put(self, genome: Array, values: Array) -> None:
-        self._learn({_keys(genome[None])[0]: values.tobytes()})
+        self.learn({_keys(genome[None])[0]: values.tobytes()})
 
-    def fill(self, genes: Array, values: Array, evaluate: Callable[[Array], Array], *, is_final: bool = True) -> None:
-        """`evaluate` gets the rows of the distinct genomes that are new, and returns their values.
-
-        Unless those are final, a failure among them may yet prove void, and is not kept.
-        """
+    def look_up(self, genes: Array) -> Lookup:
         keys = _keys(genes)
-        known = self._recall(keys)
-        firsts: dict[bytes, int] = {}
-        fresh: Entries = {}
-        for row, found in enumerate(known):
-            if found is None:
-                firsts.setdefault(keys[row], row)
-        if firsts:
-            fresh = dict(zip(firsts, _as_bytes(evaluate(np.array(list(firsts.values())))), strict=True))
-            self._learn({key: row for key, row in fresh.items() if is_final or not np.isnan(np.frombuffer(row)).any()})
-        joined = b"".join([found or fresh[key] for key, found in zip(keys, known, strict=True)])
-        values[:] = np.frombuffer(joined).reshape(values.shape)
+        return Lookup(self, keys, self._recall(keys))
 
     def _recall(self, keys: list[bytes]) -> list[bytes | None]:
         known = list(map(self._values.get, keys))
@@ -54,10 +39,33 @@ class Cache:
                 self._values.move_to_end(key)
         return known
 
-    def _learn(self, fresh: dict[bytes, bytes]) -> None:
+    def learn(self, fresh: dict[bytes, bytes]) -> None:
         self._values.update(fresh)
         for _ in range(len(self._values) - self._size):
             self._values.popitem(last=False)
+
+
+class Lookup:
+    """`new_rows` are those of the distinct genomes that the cache lacks."""
+
+    def __init__(self, cache: Cache, keys: list[bytes], known: list[bytes | None]) -> None:
+        self._cache = cache
+        self._keys = keys
+        self._known = known
+        self._firsts: dict[bytes, int] = {}
+        for row, found in enumerate(known):
+            if found is None:
+                self._firsts.setdefault(keys[row], row)
+        self.new_rows = np.array(list(self._firsts.values()), np.int64)
+
+    def completed(self, new_values: Array, *, is_final: bool = True) -> Array:
+        """The values of all rows. Unless the new ones are final, a failure may yet prove void, and is not kept."""
+        fresh = dict(zip(self._firsts, _as_bytes(new_values), strict=True))
+        self._cache.learn(
+            {key: row for key, row in fresh.items() if is_final or not np.isnan(np.frombuffer(row)).any()}
+        )
+        rows = [found or fresh[key] for key, found in zip(self._keys, self._known, strict=True)]
+        return np.frombuffer(bytearray().join(rows)).reshape(len(rows), -1)
 
 
 def entries_of(genes: Array, values: Array) -> Entries:

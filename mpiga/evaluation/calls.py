@@ -83,23 +83,32 @@ class Calls:
             self.caller.prepare()
             self._function = self.caller.bare() if self._is_bare else None
         count = len(request.genes)
+        known = [self.orders.known.get(request.key(row)) for row in range(count)] if self.orders.known else []
+        singly_until = 0 if self.is_batch or self._function else count
         try:
-            if count <= self._most_rows and not self.orders.known:
-                self._make_some(request)
-                return
-            known = (
-                [self.orders.known.get(request.key(row)) for row in range(count)]
-                if self.orders.known
-                else [None] * count
-            )
             while (start := self.finished) < count:
-                if known[start] is not None:
+                if known and known[start] is not None:
                     request.results[start] = known[start]
                     self.finished += 1
-                else:
-                    limit = min(start + self._most_rows, count)
-                    stop = next((row for row in range(start, limit) if known[row] is not None), limit)
-                    self._make_some(request[start:stop])
+                    continue
+                stop = start + 1 if start < singly_until else min(start + self._most_rows, count)
+                if known:
+                    stop = next((row for row in range(start, stop) if known[row] is not None), stop)
+                part = request if stop - start == count else request[start:stop]
+                try:
+                    if self._function and not self.is_batch:
+                        self._call_each(part, self._function)
+                    else:
+                        self._call(part)
+                except MachineFault:
+                    raise
+                except (Exception, SystemExit) as error:
+                    if not self.is_batch:
+                        self._after_error(request[self.finished : self.finished + 1], error)
+                    elif stop - start > 1 and self._is_fallible and not isinstance(error, InputError):
+                        singly_until = stop  # One by one, they show which are at fault.
+                    else:
+                        self._after_error(part, error)
         finally:
             self._stopwatch.since = None
 
@@ -109,29 +118,6 @@ class Calls:
         genes = np.frombuffer(key.genome, callee.space.dtype)[None].copy()
         results = np.zeros((1, callee.returns.width + bool(callee.constraints)))
         self.make(Request(origin._replace(step=key.step), np.array([key.slot]), key.turn, key.repeat, genes, results))
-
-    def _make_some(self, request: Request) -> None:
-        """At full speed from one error to the next."""
-        first = self.finished
-        count = len(request.genes)
-        while (done := self.finished - first) < count:
-            rest = request[done:] if done else request
-            try:
-                if self.is_batch:
-                    self._call(rest)
-                elif self._function:
-                    self._call_each(rest, self._function)
-                else:
-                    self._call(rest[:1])
-            except MachineFault:
-                raise
-            except (Exception, SystemExit) as error:
-                done = self.finished - first
-                if self.is_batch and count > 1 and self._is_fallible and not isinstance(error, InputError):
-                    for row in range(count):  # One by one, they show which are at fault.
-                        self._make_some(request[row : row + 1])
-                else:
-                    self._after_error(request[done:] if self.is_batch else request[done : done + 1], error)
 
     def _call_each(self, request: Request, function: Callable[[Any], Any]) -> None:
         """The tight loop of a plain function. Cheap calls are noted together."""

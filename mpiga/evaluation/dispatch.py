@@ -1,8 +1,10 @@
 """Sharing out a step: candidates go to whichever rank is free, in chunks sized from their measured cost."""
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from mpiga.evaluation.chunk import Chunk, Orders
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.known import KnownCalls
 from mpiga.evaluation.pending import Pending
-from mpiga.evaluation.pool import Supply, WorkerPool
+from mpiga.evaluation.pool import WorkerPool
 from mpiga.storage.rows import Origin
 
 # Sharing pays when a step outlasts the waking of a worker, and a candidate costs more to evaluate than to send.
@@ -51,43 +53,32 @@ class Dispatcher:
     def evaluate(self, origin: Origin, batches: Iterator[Batch]) -> Iterator[Batch]:
         count = 0
         for batch in batches:
-            batch.candidates.slot = batch.slots
-            if self.cache or (self._has_workers and not self._is_direct(origin)):
-                for done in self._evaluate_many(origin, batch, batches):
-                    count += len(done.slots)
-                    yield done
-            else:
-                self._complete(batch, self.outputs_of(origin, batch.candidates))
-                count += len(batch.slots)
-                yield batch
+            inputs = batch.candidates
+            inputs.slot = batch.slots
+            group = None
+            is_direct = not (self._policy.is_watching or self.checks.undecided or origin.step in self.known.steps)
+            if is_direct and self._has_workers:
+                is_direct = not self._is_worth_sharing()
+            if self.cache or (self._has_workers and not is_direct):
+                group = _Group(self._with_more(batch, batches), self.evaluator, self.cache)
+                inputs = group.inputs
+            outputs = self.evaluator.blank(len(inputs.slot))
+            if len(inputs.slot) and not (is_direct and self._fill_directly(origin, inputs, outputs)):
+                with _Round(self, origin, inputs, outputs, min(self._recent_costs)) as shared:
+                    while shared.is_open:
+                        shared.take(self.pool.next_done(shared.supply, master_works=shared.master_works))
+                self._recent_costs.append(shared.cost)
+            parts = group.divide(outputs) if group else [(batch, outputs)]
+            for done, own in parts:
+                self.pending.entries.append((done.slots, own))
+                vars(done.candidates).update(vars(own))
+                count += len(done.slots)
+            for done, _ in parts:
+                yield done
         self._step_size = count or self._step_size
 
-    def outputs_of(self, origin: Origin, inputs: Population) -> Population:
-        if self._is_direct(origin):
-            outputs = self.evaluator.blank(len(inputs.slot))
-            try:
-                start = self._has_workers and clock()
-                self.evaluator.fill(origin, inputs, outputs)
-            except NoOutcome:  # The machine is in doubt, so the pool takes over.
-                self._policy.grow_wary()
-                return self._share(origin, inputs)
-            except BaseException:
-                self.rescue(inputs, outputs, self.evaluator.worth_keeping(outputs))
-                raise
-            if start:
-                self._recent_costs.append((clock() - start) / len(inputs.slot))
-            if self._notes.is_costly:
-                self._policy.note_cost(True)
-            return outputs
-        return self._share(origin, inputs)
-
-    def next_done(self, supply: Supply, *, master_works: bool, known: deque[Chunk] | None = None) -> Chunk | None:
-        """The pool's next chunk; or None if that was a check."""
-        chunk = self.pool.next_done(supply, master_works=master_works, known=known)
-        if not chunk.probe:
-            return chunk
+    def take_check(self, chunk: Chunk) -> None:
         self._policy.again += self.checks.take(chunk)
-        return None
 
     def begin_checks(self, origin: Origin) -> None:
         self._policy.again += self.checks.begin(origin)
@@ -97,7 +88,10 @@ class Dispatcher:
         self.begin_checks(origin)
         others = []
         while self.checks.undecided:
-            if chunk := self.next_done(lambda *_: None, master_works=True):
+            chunk = self.pool.next_done(lambda *_: None, master_works=True)
+            if chunk.probe:
+                self.take_check(chunk)
+            else:
                 others.append(chunk)
         self._policy.ready += others
 
@@ -105,26 +99,28 @@ class Dispatcher:
         """Keeps what is done of a step that is ending in an error."""
         self.pending.add(inputs.slot[rows], outputs.take(rows))
 
-    def _is_direct(self, origin: Origin) -> bool:
-        if self._policy.is_watching or self.checks.undecided or origin.step in self.known.steps:
-            return False
-        if not self._has_workers:
-            return True
+    def _is_worth_sharing(self) -> bool:
         cost = min(self._recent_costs)  # One slow measurement may be a hiccup.
-        return cost <= self._row_bytes * _SECONDS_PER_BYTE or cost * self._step_size <= _WAKE_SECONDS
+        return cost > self._row_bytes * _SECONDS_PER_BYTE and cost * self._step_size > _WAKE_SECONDS
 
-    def _share(self, origin: Origin, inputs: Population) -> Population:
-        work = _Round(self, origin, inputs.only(self.evaluator.inputs.columns), min(self._recent_costs))
-        outputs = work.run()
-        self._recent_costs.append(work.cost)
-        return outputs
+    def _fill_directly(self, origin: Origin, inputs: Population, outputs: Population) -> bool:
+        """Returns False if the machine is in doubt, so that the pool must take over."""
+        try:
+            start = self._has_workers and clock()
+            self.evaluator.fill(origin, inputs, outputs)
+        except NoOutcome:
+            self._policy.grow_wary()
+            return False
+        except BaseException:
+            self.rescue(inputs, outputs, self.evaluator.worth_keeping(outputs))
+            raise
+        if start:
+            self._recent_costs.append((clock() - start) / len(inputs.slot))
+        if self._notes.is_costly:
+            self._policy.note_cost(True)
+        return True
 
-    def _complete(self, batch: Batch, outputs: Population) -> None:
-        self.pending.add(batch.slots, outputs)
-        vars(batch.candidates).update(vars(outputs))
-
-    def _evaluate_many(self, origin: Origin, first: Batch, others: Iterator[Batch]) -> list[Batch]:
-        """Many batches at once, since ranks stand idle as each round ends."""
+    def _with_more(self, first: Batch, others: Iterator[Batch]) -> list[Batch]:
         batches = [first]
         count = len(first)
         enough = max(_ROUND_BYTES // self._row_bytes, 4 * (len(self.pool.workers) + 1))
@@ -132,56 +128,64 @@ class Dispatcher:
             batch.candidates.slot = batch.slots
             batches.append(batch)
             count += len(batch)
-        inputs = Population.join([batch.candidates.only(self.evaluator.inputs.columns) for batch in batches])
-        if self.cache:
-            outputs = self.evaluator.blank(count)
-            self.cache.fill(
-                inputs.genes, outputs.values, lambda rows: self.outputs_of(origin, inputs.take(rows)).values
-            )
-        else:
-            outputs = self.outputs_of(origin, inputs)
-        for batch in batches:
-            self._complete(batch, outputs[: len(batch)])
-            outputs = outputs[len(batch) :]
         return batches
+
+
+class _Group:
+    """Batches that are evaluated as one, since ranks stand idle as each round ends. Cached genomes are left out."""
+
+    def __init__(self, batches: list[Batch], evaluator: Evaluator, cache: Cache | None) -> None:
+        self._batches = batches
+        everyone = Population.join([batch.candidates.only(evaluator.inputs.columns) for batch in batches])
+        self._lookup = cache and cache.look_up(everyone.genes)
+        self.inputs = everyone.take(self._lookup.new_rows) if self._lookup else everyone
+
+    def divide(self, outputs: Population) -> list[tuple[Batch, Population]]:
+        """Each batch with its own outputs, given those of the `inputs`."""
+        if self._lookup:
+            outputs = Population(values=self._lookup.completed(outputs.values))
+        starts = itertools.accumulate(map(len, self._batches), initial=0)
+        return [
+            (batch, outputs[start : start + len(batch)]) for batch, start in zip(self._batches, starts, strict=False)
+        ]
 
 
 class _Round:
     """The evaluation of one set of candidates by a master and its workers."""
 
-    def __init__(self, dispatcher: Dispatcher, origin: Origin, inputs: Population, cost: float) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, origin: Origin, inputs: Population, outputs: Population, cost: float
+    ) -> None:
         self.cost = cost
         self._dispatcher = dispatcher
         self._evaluator = dispatcher.evaluator
         self._origin = origin
-        self._inputs = inputs
-        self._outputs = self._evaluator.blank(len(inputs))
+        self._inputs = inputs.only(self._evaluator.inputs.columns)
+        self._outputs = outputs
         self._is_done = np.zeros(len(inputs), bool)
         self._rows = self._rows_to_evaluate()
+        self._left = len(self._rows)
         self._handed_out = 0
         self._evaluated = 0
         self._seconds = 0.0
         self._is_first = cost == math.inf
         self._workers = len(dispatcher.pool.workers)
-        self._master_works = master_should_work(len(self._rows), self._workers)
-        self._ranks = self._workers + self._master_works
+        self.master_works = master_should_work(len(self._rows), self._workers)
+        self._ranks = self._workers + self.master_works
 
-    def run(self) -> Population:
-        dispatcher = self._dispatcher
-        left = len(self._rows)
-        if left:
-            dispatcher.begin_checks(self._origin)
-        try:
-            while left or (dispatcher.checks.has_begun and dispatcher.checks.undecided):
-                if chunk := dispatcher.next_done(self._supply, master_works=self._master_works):
-                    self._take(chunk)
-                    left -= len(chunk.label)
-                elif dispatcher.checks.show_change:  # The resume will be refused, so no more work is wanted.
-                    dispatcher.pool.halt()
-        except BaseException:
+    def __enter__(self) -> Self:
+        if self._left:
+            self._dispatcher.begin_checks(self._origin)
+        return self
+
+    def __exit__(self, error_type: Any, *_: Any) -> None:
+        if error_type:
             self._rescue()
-            raise
-        return self._outputs
+
+    @property
+    def is_open(self) -> bool:
+        checks = self._dispatcher.checks
+        return bool(self._left or (checks.has_begun and checks.undecided))
 
     def _rows_to_evaluate(self) -> Array:
         """The others are in the record, and get their values here and now."""
@@ -193,13 +197,20 @@ class _Round:
             self._outputs[rows] = outputs
         return np.flatnonzero(~self._is_done)
 
-    def _take(self, chunk: Chunk) -> None:
+    def take(self, chunk: Chunk) -> None:
+        dispatcher = self._dispatcher
+        if chunk.probe:
+            dispatcher.take_check(chunk)
+            if dispatcher.checks.show_change:  # The resume will be refused, so no more work is wanted.
+                dispatcher.pool.halt()
+            return
         assert chunk.outputs is not None
+        self._left -= len(chunk.label)
         self._outputs[chunk.label] = chunk.outputs
         self._is_done[chunk.label] = True
         report = chunk.report
         # A failure may be far quicker than a success. Chunks that were sized by it could hold hours of work.
-        is_typical = not (report.last_failures and self._dispatcher.pool.policy.controls)
+        is_typical = not (report.last_failures and dispatcher.pool.policy.controls)
         if report.evaluated and is_typical:
             self._seconds += report.seconds
             self._evaluated += report.evaluated
@@ -212,7 +223,7 @@ class _Round:
         if chunk and chunk.inputs is not None and chunk.outputs is not None:
             dispatcher.rescue(chunk.inputs, chunk.outputs, self._evaluator.worth_keeping(chunk.outputs))
 
-    def _supply(self, for_master: bool, in_reserve: bool) -> Chunk | None:
+    def supply(self, for_master: bool, in_reserve: bool) -> Chunk | None:
         waiting = len(self._rows) - self._handed_out
         if not waiting or (in_reserve and not self._wants_reserve(waiting)):
             return None
@@ -238,7 +249,7 @@ class _Round:
 
     def _wants_reserve(self, waiting: int) -> bool:
         """A busy worker gets another chunk if the master may be busy too, or slow to reach, when it is done."""
-        is_useful = self._master_works or self.cost < _LONGEST_CHUNK
+        is_useful = self.master_works or self.cost < _LONGEST_CHUNK
         return is_useful and not self._evaluator.calls.is_batch and waiting >= self._ranks
 
 

@@ -5,80 +5,23 @@ from the start, with its trace standing in for the objective.
 """
 
 import contextlib
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
+from mpiga.algorithms.local_search_plan import NO_METHOD, LocalSearchPlan
 from mpiga.core.arrays import Array
-from mpiga.core.population import Batch, Population
+from mpiga.core.population import Population
 from mpiga.core.ranking import Ranking
-from mpiga.core.streams import LEARNING, Generators, keys_for, uniforms
+from mpiga.core.streams import Generators
 from mpiga.crossover import HillClimbing
 from mpiga.crossover.climbing import or_plain
 from mpiga.evaluation.cache import Cache
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.objective import Objective
-from mpiga.local_search import LocalSearch
 from mpiga.local_search.base import Start
 from mpiga.operators import Brood
-from mpiga.spaces import Space
 from mpiga.storage.rows import Origin
-
-if TYPE_CHECKING:
-    from mpiga.algorithms import Algorithm
-
-_NONE = -1  # the method of a candidate that is just evaluated
-
-
-class LocalSearchPlan:
-    """On the breeding side: which candidates learn, and what they keep. It is false if none ever does."""
-
-    def __init__(self, algorithms: Sequence[Algorithm], space: Space, ranking: Ranking, seed: int) -> None:
-        self.methods, self._seed = [algorithm.learning for algorithm in algorithms], seed
-        searches = [m if isinstance(m, LocalSearch) else None for m in self.methods]
-        climbs = np.array([isinstance(m, HillClimbing) for m in self.methods])
-        # By method, with a last entry for none.
-        self._limits = np.array([*(getattr(m, "evaluations", getattr(m, "attempts", 1)) for m in self.methods), 1])
-        self._lamarckian = np.array([*(not s or s.lamarckian for s in searches), True])
-        self._chance = {
-            is_first: np.array([s.probability * (s.on != other) if s else 0.0 for s in searches])
-            + climbs * (not is_first)
-            for is_first, other in ((True, "children"), (False, "first"))
-        }
-        self.allowance, self._any = int(self._limits.max()), any(self.methods)
-        trace, nothing = np.empty((0, self.allowance * ranking.width)), np.empty(0, np.int64)
-        self.outputs = Population(
-            values=np.empty((0, ranking.width)), learned=space.blank(0), trace=trace, spent=nothing, finished=nothing
-        )
-        self.inputs = Population(
-            genes=space.blank(0), key=np.empty(0, np.uint64), method=nothing, limit=nothing, generation=nothing
-        )
-        vars(self.inputs).update(replay=trace, replayed=nothing, slot=nothing)
-        if climbs.any():
-            vars(self.inputs).update(mates=np.empty((0, 2 * space.width), space.dtype), mate_costs=np.empty((0, 2)))
-        self.row_bytes = self._any * trace.shape[1] * 8
-
-    def __bool__(self) -> bool:
-        return self._any
-
-    def assign(self, batch: Batch, lines: Array, step: int, generation: int, *, is_first: bool) -> None:
-        columns, method = batch.candidates.columns, lines % len(self.methods)
-        keys = keys_for(self._seed, LEARNING, step, batch.slots)
-        learns = uniforms(keys, 1)[:, 0] < self._chance[is_first][method]
-        if "mates" not in columns:  # as in a restart
-            learns &= np.array([not isinstance(m, HillClimbing) for m in self.methods])[method]
-        method = np.where(learns, method, _NONE)
-        columns.update(key=keys, method=method, limit=self._limits[method], generation=np.full(len(keys), generation))
-        for name, like in self.inputs.columns.items():
-            columns.setdefault(name, np.zeros((len(keys), *like.shape[1:]), like.dtype))
-
-    def inherit(self, candidates: Population) -> None:
-        columns = candidates.columns
-        candidates.genes = np.where(self._lamarckian[columns["method"], None], columns["learned"], candidates.genes)
-
-    def full_limit(self, method: int) -> int:
-        return int(self._limits[method])
 
 
 class _Spent(BaseException):
@@ -101,22 +44,22 @@ class LocalSearchEvaluator(Evaluator):
         self._origin = Origin(0)
 
     def _evaluate(self, slots: Array, turn: int, genes: Array, values: Array) -> None:
-        def fresh(rows: Array) -> Array:
-            found = np.empty((len(rows), values.shape[1]))
-            self._objective.evaluate(self._origin, slots[rows], turn, genes[rows], found)
-            return found
-
-        if self._cache:
-            self._cache.fill(genes, values, fresh, is_final=not self.calls.orders.is_watched)
-        else:
-            self._objective.evaluate(self._origin, slots, turn, genes, values)
+        if not self._cache:
+            self._objective.fill(self._origin, Population(genes=genes, slot=slots), Population(values=values), turn)
+            return
+        lookup = self._cache.look_up(genes)
+        rows = lookup.new_rows
+        fresh = self._objective.blank(len(rows))
+        if len(rows):
+            self._objective.fill(self._origin, Population(genes=genes[rows], slot=slots[rows]), fresh, turn)
+        values[:] = lookup.completed(fresh.values, is_final=not self.calls.orders.is_watched)
 
     def fill(self, origin: Origin, inputs: Population, outputs: Population) -> None:
         self._origin = origin
         given, made = inputs.columns, outputs.columns
         made["learned"][:], made["trace"][:], made["spent"][:] = inputs.genes, given["replay"], given["replayed"]
         made["finished"][:], outputs.values[:] = 0, np.nan
-        plain = np.flatnonzero(given["method"] == _NONE)
+        plain = np.flatnonzero(given["method"] == NO_METHOD)
         values, done = np.empty((len(plain), self._ranking.width)), plain[:0]
         try:
             if len(plain):
@@ -128,7 +71,7 @@ class LocalSearchEvaluator(Evaluator):
         finally:
             outputs.values[done] = made["trace"][done, : values.shape[1]] = values[: len(done)]
             made["spent"][done] = made["finished"][done] = 1
-        for row in np.flatnonzero(given["method"] != _NONE):
+        for row in np.flatnonzero(given["method"] != NO_METHOD):
             self._search(inputs[row : row + 1], outputs[row : row + 1])
 
     def blank(self, count: int) -> Population:

@@ -56,9 +56,6 @@ class Objective(Evaluator):
     def blank(self, count: int) -> Population:
         return Population(values=np.empty((count, self._width)))
 
-    def fill(self, origin: Origin, inputs: Population, outputs: Population) -> None:
-        self.evaluate(origin, inputs.slot, 0, inputs.genes, outputs.values)
-
     def worth_keeping(self, outputs: Population) -> Array:
         return np.arange(self.calls.finished if self._finished is None else self._finished)
 
@@ -69,8 +66,11 @@ class Objective(Evaluator):
         genomes = (genome.tobytes() for genome in inputs.genes)
         return np.array(list(map(is_known, inputs.slot.tolist(), genomes, strict=True)), bool)
 
-    def evaluate(self, origin: Origin, slots: Array, turn: int, genes: Array, values: Array) -> None:
-        """Fills in a row of `values` for each genome."""
+    def fill(self, origin: Origin, inputs: Population, outputs: Population, turn: int = 0) -> None:
+        """A local search counts its evaluations of one candidate by `turn`."""
+        slots = inputs.slot
+        genes = inputs.genes
+        values = outputs.values
         if self._is_direct:
             self._finished = None
             self.calls.make(Request(origin, slots, turn, 0, genes, values))

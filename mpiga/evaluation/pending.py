@@ -11,21 +11,15 @@ class Pending:
 
     def __init__(self, outputs: Population) -> None:
         self._nothing = np.empty(0, np.int64), outputs
-        self._entries: list[tuple[Array, Population]] = []
-
-    def __bool__(self) -> bool:
-        return bool(self._entries)
+        self.entries: list[tuple[Array, Population]] = []
 
     def add(self, slots: Array, outputs: Population) -> None:
         if len(slots):
-            self._entries.append((slots, outputs))
-
-    def clear(self) -> None:
-        self._entries.clear()
+            self.entries.append((slots, outputs))
 
     def table(self) -> Population:
         """All entries in slot order, with a column of their slots."""
-        return merged(*(Population(slots=slots, **vars(outputs)) for slots, outputs in (self._nothing, *self._entries)))
+        return merged(*(Population(slots=slots, **vars(outputs)) for slots, outputs in (self._nothing, *self.entries)))
 
 
 def merged(*tables: Population) -> Population:

@@ -64,7 +64,11 @@ class WorkerPool:
                 continue
             is_alone = self._in_flight == len(self._unawaited)
             if chunk := self._next_for_master(supply, may_work=master_works or (is_alone and not self._is_halting)):
-                self._work(chunk)
+                inputs = self._inputs(chunk)
+                chunk.outputs = self._evaluator.blank(len(inputs))
+                self.ended_here = chunk
+                chunk.report = self._evaluator.work(chunk.origin, inputs, chunk.outputs, policy.orders_for(chunk))
+                self._judge_own(chunk)
             elif policy.ready or known:
                 continue
             elif is_alone and self._is_halting:
@@ -163,11 +167,7 @@ class WorkerPool:
         if worker in self._busy and worker not in self._halted and len(self._busy[worker]) < 2:
             (self._with_one if self._busy[worker] else self._idle)[worker] = None
 
-    def _work(self, chunk: Chunk) -> None:
-        inputs = self._inputs(chunk)
-        chunk.outputs = self._evaluator.blank(len(inputs))
-        self.ended_here = chunk
-        chunk.report = self._evaluator.work(chunk.origin, inputs, chunk.outputs, self.policy.orders_for(chunk))
+    def _judge_own(self, chunk: Chunk) -> None:
         if not isinstance(chunk.report.error, Halted):
             self.ended_here = None
         self._judge(self._master, chunk)

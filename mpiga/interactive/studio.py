@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mpiga.algorithms import Generational
 from mpiga.algorithms.variation import Variation
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
@@ -24,17 +25,19 @@ class Studio:
     """The operators on offer, by name. The automatic ones are the job's, or those that suit the space."""
 
     def __init__(self, plan: Plan) -> None:
-        (algorithm, *others), self._space = plan.algorithms, plan.space
-        self._scope, mutations = Scope(plan.space, plan.ranking), algorithm.mutations
+        algorithm, *others = plan.algorithms
+        self._space = plan.space
+        self._scope = Scope(plan.space, plan.ranking)
         if (
             others
-            or algorithm.kind != "generational"
+            or type(algorithm) is not Generational
             or algorithm.learning
             or not all(map(self._suits, algorithm.operators()))
         ):
             raise InputError(
                 "an interactive run takes a population, and a crossover and a mutation that need no values"
             )
+        mutations = algorithm.mutations
         if isinstance(plan.space, Continuous) and [mutation.kind for mutation in mutations] == ["polynomial"]:
             mutations = (Gaussian(),)  # its steps can follow the strength
         self.crossovers = {AUTOMATIC: algorithm.crossovers, NONE: ()} | self._offers(Crossover)

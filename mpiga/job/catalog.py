@@ -6,7 +6,7 @@ import typing
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from mpiga.algorithms import Algorithm
+from mpiga.algorithms import Strategy
 from mpiga.core.settings import Choice, plain
 from mpiga.crossover import Crossover
 from mpiga.local_search import LocalSearch
@@ -21,7 +21,7 @@ from mpiga.spaces import Space
 # By the name of a family in a job, its class and where its members are in Python.
 FAMILIES: dict[str, tuple[type[Choice], str]] = {
     "space": (Space, "mpiga"),
-    "algorithm": (Algorithm, "mpiga"),
+    "algorithm": (Strategy, "mpiga"),
     "model": (Model, "mpiga"),
     "selection": (Selection, "mpiga.selection"),
     "crossover": (Crossover, "mpiga.crossover"),

@@ -1,10 +1,13 @@
+"""What every model has, and the global one."""
+
 from abc import abstractmethod
 from typing import ClassVar, Self
 
-from mpiga.algorithms import Algorithm, Generational, SteadyState
+from mpiga.algorithms import Strategy
 from mpiga.core.errors import InputError
 from mpiga.core.settings import Choice
 from mpiga.core.tiling import Tiling
+from mpiga.models.asynchronous import AsynchronousPopulation
 from mpiga.models.local_population import LocalPopulation
 from mpiga.models.setup import Setup
 from mpiga.models.shards import Shards
@@ -12,13 +15,13 @@ from mpiga.operators import Column, Scope
 from mpiga.parallel.comm import Comm
 from mpiga.spaces import Space
 
-Algorithms = tuple[Algorithm, ...]
+Algorithms = tuple[Strategy, ...]
 
 
 class Model(Choice):
     default_kind = "global"
-    # Stop rules and callbacks that need all ranks' news are settled at multiples of this many generations.
-    settles_every: ClassVar[int] = 5
+    # Stop rules and callbacks that need the results of all ranks are read at multiples of this many generations.
+    checks_every: ClassVar[int] = 5
 
     def resolve(self, algorithms: Algorithms, scope: Scope) -> tuple[Self, Algorithms]:
         """Both settings, each completed from the other. Refuses a pairing that cannot work."""
@@ -34,7 +37,7 @@ class Model(Choice):
         """Ranks that get no tile evaluate for those that have one."""
 
     @abstractmethod
-    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation: ...
+    def local_population(self, setup: Setup, owners: Comm) -> LocalPopulation: ...
 
 
 class Global(Model):
@@ -45,43 +48,31 @@ class Global(Model):
     """
 
     kind = "global"
-    settles_every = 1
+    checks_every = 1
 
     asynchronous: bool = False
     sharded: bool = False
 
     def resolve(self, algorithms: Algorithms, scope: Scope) -> tuple[Self, Algorithms]:
         _, (algorithm,) = super().resolve(algorithms, scope)
-        if algorithm.is_sharded and not self.asynchronous:
-            return self.model_copy(update={"sharded": True}), algorithms
-        if self.sharded and (misfit := self._misfit_for_shards(algorithm, scope)):
-            raise InputError(f"a sharded population cannot have {misfit}; leave out sharded, or use islands")
-        if self.asynchronous:
-            if not isinstance(algorithm, SteadyState) or algorithm.slots > 1:
-                raise InputError(
-                    "an asynchronous run breeds one child at a time: use steady_state or genitor with "
-                    "children = 1, and any crossover but linear"
-                )
-            if algorithm.learning or algorithm.replacement.among_parents:
-                raise InputError(
-                    "an asynchronous child has no local search, and its parents may be gone when it returns; use a "
-                    "replacement such as worst or kill_tournament, or a synchronous model"
-                )
-        return self, algorithms
+        if self.asynchronous and (obstacle := algorithm.why_not("asynchronous")):
+            raise InputError(f"an asynchronous run cannot have {obstacle}")
+        if self.sharded and (obstacle := self._why_not_sharded(algorithm, scope)):
+            raise InputError(f"a sharded population cannot have {obstacle}")
+        return self.model_copy(update={"sharded": True}) if algorithm.is_sharded else self, algorithms
 
-    def _misfit_for_shards(self, algorithm: Algorithm, scope: Scope) -> str | None:
+    def _why_not_sharded(self, algorithm: Strategy, scope: Scope) -> str | None:
         if self.asynchronous:
-            return "asynchronous steps"
+            return "asynchronous steps; leave out one of the two"
         if scope.ranking.objectives > 1:
-            return "several objectives, as no rank sees the whole front"
-        if not isinstance(algorithm, Generational):
-            return f"{algorithm.kind}, which needs the whole population on one rank, unlike generational"
-        if algorithm.crossovers and algorithm.crossovers[0].culled:
-            return f"{algorithm.crossovers[0].kind} crossover, which drops some children"
-        return None
+            return "several objectives, as no rank sees the whole front; leave out sharded, or use islands"
+        return algorithm.why_not("sharded")
 
     def tiling(self, population: int, ranks: int) -> Tiling:
         return Tiling((1, population), (1, min(ranks, population) if self.sharded else 1))
 
-    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation:
-        return (Shards if owners.size > 1 else LocalPopulation)(setup, owners)
+    def local_population(self, setup: Setup, owners: Comm) -> LocalPopulation:
+        if self.asynchronous:
+            return AsynchronousPopulation(setup, owners)
+        needs_slicing = owners.size > 1 and not setup.algorithms[0].is_sharded
+        return (Shards if needs_slicing else LocalPopulation)(setup, owners)

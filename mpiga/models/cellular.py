@@ -1,14 +1,16 @@
 """One individual in each cell of a torus, mating only with its neighbors."""
 
-from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Literal, Self, cast
 
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms import Algorithm, Breeding, Generational, Search, Workspace
-from mpiga.algorithms.variation import RelativeCosts, Variation
-from mpiga.core.arrays import Array
+from mpiga.algorithms import Breeding, Results, Strategy
+from mpiga.algorithms.strategy import State
+from mpiga.algorithms.variation import RelativeCosts
+from mpiga.algorithms.vectorized import Vectorized
+from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import InputError, notices
 from mpiga.core.population import Batch, Pools, Population
 from mpiga.core.settings import AnyCase, Count
@@ -49,26 +51,18 @@ class Cellular(Model):
         if "population" in algorithm.model_fields_set and algorithm.population != height * width:
             notices.warning("the population is the %d x %d torus, not %d", height, width, algorithm.population)
         model = self.model_copy(update={"shape": shape})
-        if misfit := model._misfit(algorithm, scope):
-            raise InputError(f"a torus cannot have {misfit}")
+        if obstacle := model._why_not(algorithm, scope):
+            raise InputError(f"a torus cannot have {obstacle}")
         return model, (algorithm.model_copy(update={"population": height * width}),)
 
-    def _misfit(self, algorithm: Algorithm, scope: Scope) -> str | None:
+    def _why_not(self, algorithm: Strategy, scope: Scope) -> str | None:
         if scope.ranking.objectives > 1:
             return "several objectives, as its cells see no front; the global and islands models can"
-        if not isinstance(algorithm, Generational):
-            return (
-                f"{algorithm.kind}, which needs a whole population; run that under the global or islands model, "
-                "or give the torus generational or canonical with any operators"
-            )
-        if algorithm.gap < 1:
-            return "a generation gap, since every cell breeds; the global and islands models can"
-        if algorithm.crossovers and algorithm.crossovers[0].culled:
-            return f"{algorithm.crossovers[0].kind} crossover, since a cell has one child; use blend or arithmetic"
-        if algorithm.selections[1:] or algorithm.selections[0].memory:
-            return 'a list of selections or the scaling "window"; give one selection, with "worst" or "sigma"'
-        if algorithm.distinct and algorithm.arity - 1 > len(self.moves()):
-            return f"{algorithm.arity} distinct parents in this neighborhood; use moore, or a larger radius"
+        if obstacle := algorithm.why_not("cellular"):
+            return obstacle
+        breeding = cast(Breeding, algorithm)
+        if breeding.distinct and breeding.arity - 1 > len(self.moves()):
+            return f"{breeding.arity} distinct parents in this neighborhood; use moore, or a larger radius"
         return None
 
     def moves(self) -> Array:
@@ -79,94 +73,110 @@ class Cellular(Model):
         assert self.shape
         return torus.cut(self.shape, self.radius, ranks)
 
-    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation:
+    def local_population(self, setup: Setup, owners: Comm) -> LocalPopulation:
         return _Torus(self, setup, owners)
 
 
 class _Torus(LocalPopulation):
     def __init__(self, model: Cellular, setup: Setup, owners: Comm) -> None:
         self._model = model
-        super().__init__(setup, owners)
-
-    def _capacity(self) -> tuple[int, int]:
-        return self.tile.tiling.shape[1], self.tile.stored_size
-
-    def _start_searches(self) -> list[Search]:
-        (algorithm,) = self.setup.algorithms
-        assert isinstance(algorithm, Breeding)
-        self._search = _CellularSearch(self._model, algorithm, self.share, self._variation(algorithm))
-        return [self._search]
-
-    def drop_step(self) -> None:
-        self._search.halos.finish(self.share.offspring, self.share.offspring)
-
-
-class _CellularSearch(Search):
-    """Breeds the cells that other ranks copy first, so that the halos travel while it breeds the rest."""
-
-    def __init__(self, model: Cellular, algorithm: Breeding, share: Workspace, variation: Variation) -> None:
-        super().__init__(share, np.arange(len(share.tile.ys)))
-        tile, owners = share.tile, share.owners
-        self._selection, self._distinct, self._variation = algorithm.selections[0], algorithm.distinct, variation
-        self._always = model.replacement == "always"
-        self._offsets = model.moves() @ (tile.stored_shape[1], 1)
-        if variation.arity == 1:  # with no crossover, the one parent is the resident or a neighbor
-            self._offsets = np.sort(np.append(self._offsets, 0))
-        outward, inward = torus.halo_routes(tile)
-        self.halos = Exchange(owners, share.population, outward, inward)
-
-        sent = np.zeros(tile.stored_size, bool)
-        for rank, rows in outward.items():
-            sent[rows] |= rank != owners.rank
-        self._is_sent = tile.view(Population(sent=sent)).columns["sent"].ravel()
-        border = np.concatenate([np.empty(0, np.int64), *self._blocks(sent=True)])
-        self._border = [border[start : start + share.block] for start in range(0, len(border), share.block)]
-        self._interior = list(self._blocks(sent=False)) if tile.size <= _MOST_KEPT else None
-        self._border_size, self._told, self._eldest = int(sent.sum()), 0, np.zeros(share.block, np.int64)
-
-    def _blocks(self, *, sent: bool) -> Iterator[Array]:
-        for start in range(0, self.share.tile.size, block := self.share.block):
-            if len(cells := self.share.tile.cells(start, start + block)[self._is_sent[start : start + block] == sent]):
-                yield cells
-
-    def breed(self, step: int) -> Iterator[Batch]:
         self._told = 0
-        for cells in self._border:
-            yield self._children(step, cells)
-        border_is_final = 0 < self._border_size == self._told  # not if the caller asks ahead of telling
-        for cells in self._interior or self._blocks(sent=False):
-            if border_is_final:
-                self.halos.start(self.share.offspring)
-            yield self._children(step, cells)
-
-    def _children(self, step: int, cells: Array) -> Batch:
-        share, arity, generation, rows = self.share, self._variation.arity, step - 1, self.share.tile.rows(cells)
-        selection, mates, pools = self._selection.at(generation), max(arity - 1, 1), Pools(rows, self._offsets)
-        select = selection.select_distinct if self._distinct and mates > 1 else selection.select
-        parents = np.empty((len(rows), arity), np.int64)
-        parents[:, 0] = rows
-        parents[:, -mates:] = select(
-            Contenders(share.population.cost, pools, keys_for(share.seed, SELECTION, step, cells)), mates
-        )
-        brood = Brood(share.space, share.population, parents, self._eldest[: len(rows)], generation)
-        if self._variation.reads_standing:
-            cost = share.population.cost
-            brood.inferiority = RelativeCosts(cost, pools).of(cost[parents[:, 0]], np.arange(len(rows)))
-        return Batch(cells, rows, self._variation.children(step, brood, cells))
+        super().__init__(setup, owners)
 
     def tell(self, batch: Batch) -> None:
         self._told += len(batch)
-        if self._always:
+        if self.is_refilling or self._model.replacement == "always":
             super().tell(batch)
-        else:
-            population = self.share.population
-            not_worse = batch.candidates.cost <= population.cost.take(batch.rows)
-            self.share.offspring.put_either(batch.rows, not_worse, batch.candidates, population)
+            return
+        self._complete(batch)
+        population = self.workspace.population
+        is_not_worse = batch.candidates.cost <= population.cost.take(batch.rows)
+        self.workspace.offspring.put_either(batch.rows, is_not_worse, batch.candidates, population)
 
-    def survive(self, step: int) -> None:
-        share = self.share
-        self.halos.finish(share.offspring, share.offspring)
-        share.population, share.offspring = share.offspring, share.population
+    def drop_step(self) -> None:
+        self._halos.finish(self.workspace.offspring, self.workspace.offspring)
 
-    def refresh(self) -> None:
-        self.halos.finish(self.share.population, self.share.population)
+    def resume(self, step: int, strategy_states: Mapping[int, Table], *, is_founding: bool) -> None:
+        super().resume(step, strategy_states, is_founding=is_founding)
+        self._halos.finish(self.workspace.population, self.workspace.population)
+
+    def _capacity(self) -> tuple[int, int]:
+        return self.tile.tiling.shape[1], self.tile.stored_shape[1]
+
+    def _start_strategies(self) -> list[Vectorized]:
+        self._halos = Exchange(self.owners, self.workspace.population, *torus.halo_routes(self.tile))
+        lines = np.arange(len(self.tile.ys))
+        settings = _CellularGA.model_construct(**dict(self.setup.algorithms[0]))
+        moves = self._model.moves()
+        return [settings.bound(self.workspace, lines, _moves=moves, _halos=self._halos, _told=lambda: self._told)]
+
+    def _end_refill(self) -> None:
+        self.is_founding = False
+        self.is_refilling = False
+        self._halos.finish(self.workspace.population, self.workspace.population)
+
+
+class _CellularGA(Breeding):
+    """It first breeds the cells that other ranks copy, so that the halos travel while it breeds the rest."""
+
+    def start(self) -> State:
+        workspace = self._workspace
+        tile = workspace.tile
+        self._moves: Array
+        self._halos: Exchange
+        self._told: Callable[[], int]  # It counts the candidates that the model has been told.
+        self._offsets = self._moves @ (tile.stored_shape[1], 1)
+        if self.arity == 1:  # With no crossover, the one parent is the resident or a neighbor.
+            self._offsets = np.sort(np.append(self._offsets, 0))
+        is_sent = np.zeros(tile.stored_size, bool)
+        for rank, rows in torus.halo_routes(tile)[0].items():
+            is_sent[rows] |= rank != workspace.owners.rank
+        self._is_sent = tile.view(Population(is_sent=is_sent)).columns["is_sent"].ravel()
+        border = np.concatenate([np.empty(0, np.int64), *self._blocks(are_sent=True)])
+        self._border = [border[start : start + workspace.block] for start in range(0, len(border), workspace.block)]
+        self._border_size = len(border)
+        self._interior = list(self._blocks(are_sent=False)) if tile.size <= _MOST_KEPT else None
+        self._eldest = np.zeros(workspace.block, np.int64)
+        self._selection = self.selections[0]
+        return {}
+
+    def ask(self, count: int) -> Iterator[Batch]:
+        before = self._told()
+        for cells in self._border:
+            yield self._children(cells)
+        # The border is not final if the caller asks ahead of telling.
+        is_border_final = 0 < self._border_size == self._told() - before
+        for cells in self._interior or self._blocks(are_sent=False):
+            if is_border_final:
+                self._halos.start(self._workspace.offspring)
+            yield self._children(cells)
+
+    def tell(self, results: Results) -> None:
+        workspace = self._workspace
+        self._halos.finish(workspace.offspring, workspace.offspring)
+        workspace.population, workspace.offspring = workspace.offspring, workspace.population
+
+    def _blocks(self, *, are_sent: bool) -> Iterator[Array]:
+        tile = self._workspace.tile
+        block = self._workspace.block
+        for start in range(0, tile.size, block):
+            if len(cells := tile.cells(start, start + block)[self._is_sent[start : start + block] == are_sent]):
+                yield cells
+
+    def _children(self, cells: Array) -> Batch:
+        workspace = self._workspace
+        variation = self._variation
+        cost = workspace.population.cost
+        rows = workspace.tile.rows(cells)
+        pools = Pools(rows, self._offsets)
+        selection = self._selection.at(workspace.generation)
+        mates = max(variation.arity - 1, 1)
+        select = selection.select_distinct if self.distinct and mates > 1 else selection.select
+        keys = keys_for(workspace.seed, SELECTION, workspace.step, cells)
+        parents = np.empty((len(rows), variation.arity), np.int64)
+        parents[:, 0] = rows
+        parents[:, -mates:] = select(Contenders(cost, pools, keys), mates)
+        brood = Brood(workspace.space, workspace.population, parents, self._eldest[: len(rows)], workspace.generation)
+        if variation.reads_standing:
+            brood.inferiority = RelativeCosts(cost, pools).of(cost[parents[:, 0]], np.arange(len(rows)))
+        return Batch(cells, rows, variation.children(workspace.step, brood, cells))

@@ -1,13 +1,14 @@
 """Cooperative coevolution (Potter and De Jong, 1994)."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms import CHC, Algorithm, Breeding, Search
+from mpiga.algorithms import Breeding
 from mpiga.algorithms.variation import Variation
+from mpiga.algorithms.vectorized import Vectorized
 from mpiga.core import extremes
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError, unknown
@@ -40,9 +41,8 @@ class Cooperative(Model):
             raise InputError(
                 "cooperative needs one objective on bits, reals, integers or parameters; islands takes any"
             )
-        if isinstance(algorithm, CHC) or not isinstance(algorithm, Breeding) or algorithm.learning:
-            name = (algorithm.learning or algorithm).kind
-            raise InputError(f"{name} changes whole genomes, so it cannot keep to a group; use the islands model")
+        if obstacle := algorithm.why_not("cooperative"):
+            raise InputError(f"cooperative cannot have {obstacle}")
         groups = self.genes(scope.space)
         for genes in {len(genes): genes for genes in groups}.values():
             algorithm.resolve(scope._replace(space=_Part(scope.space, genes).space))
@@ -68,7 +68,7 @@ class Cooperative(Model):
         count = self.groups if isinstance(self.groups, int) else len(self.groups)
         return Tiling((count, population), (min(count, ranks), 1))
 
-    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation:
+    def local_population(self, setup: Setup, owners: Comm) -> LocalPopulation:
         return _Cooperation(self, setup, owners)
 
 
@@ -101,7 +101,7 @@ class _Part:
 class _PartVariation(Variation):
     """Individuals are stored whole, as they were evaluated. Operators see only the group's genes."""
 
-    def __init__(self, algorithm: Algorithm, seed: int, part: _Part, context: Array) -> None:
+    def __init__(self, algorithm: Breeding, seed: int, part: _Part, context: Array) -> None:
         super().__init__(algorithm.crossovers, algorithm.mutations, seed)
         self._part, self._context = part, context
 
@@ -120,49 +120,62 @@ class _PartVariation(Variation):
 
 
 class _Cooperation(LocalPopulation):
-    may_renew = True
+    may_refill = True
 
     def __init__(self, model: Cooperative, setup: Setup, owners: Comm) -> None:
-        self._interval, self._parts = model.interval, [_Part(setup.space, genes) for genes in model.genes(setup.space)]
+        self._parts = [_Part(setup.space, genes) for genes in model.genes(setup.space)]
         super().__init__(setup, owners)
+        self._interval = model.interval * self.workspace.steps_per_generation
 
-    def _start_searches(self) -> list[Search]:
-        (algorithm,), lines, state = self.setup.algorithms, self.tile.ys, self.share.state
-        state["context"], state["best"] = np.zeros((2, len(lines), self.setup.space.width), self.setup.space.dtype)
-        state["best_cost"], state["is_stale"] = np.full(len(lines), np.inf), np.zeros(len(lines), bool)
-        variations = (_PartVariation(algorithm, self.setup.seed, self._parts[i], state["context"][0]) for i in lines)
-        return [algorithm.start(self.share, np.array([line]), variation) for line, variation in enumerate(variations)]
+    def _start_strategies(self) -> list[Vectorized]:
+        algorithm = cast(Breeding, self.setup.algorithms[0])
+        space = self.setup.space
+        lines = len(self.tile.ys)
+        self.state.update(
+            context=np.zeros((lines, space.width), space.dtype),
+            best=np.zeros((lines, space.width), space.dtype),
+            best_cost=np.full(lines, np.inf),
+            is_stale=np.zeros(lines, bool),
+        )
+        strategies: list[Vectorized] = []
+        for line, group in enumerate(self.tile.ys):
+            variation = _PartVariation(algorithm, self.setup.seed, self._parts[group], self.state["context"][0])
+            strategies.append(algorithm.bound(self.workspace, np.array([line]), _variation=variation))
+        return strategies
 
-    @property
-    def is_refilling(self) -> bool:
-        return self.is_founding or bool(self.share.state["is_stale"][0])
+    def _awaits_refill(self) -> bool:
+        return bool(self.state["is_stale"][0])
 
-    def advance(self, step: int) -> None:
-        if self.is_founding:
-            self.share.state["best_cost"][:] = np.inf
-        super().advance(step)
-
-    def _refilled(self) -> None:
-        self.share.state["is_stale"][:] = False
-
-    def _refill_block(self, step: int, cells: Array) -> Batch:
-        batch = super()._refill_block(step, cells)
-        if step:
-            genes, groups = batch.candidates.genes, cells // self.tile.tiling.shape[1]
-            for group in np.unique(groups):
-                part, own = self._parts[group], groups == group
-                genes[own] = part.within(self.share.state["context"][0], part.of(genes[own]))
+    def _refill_block(self, cells: Array) -> Batch:
+        batch = super()._refill_block(cells)
+        genes = batch.candidates.genes
+        groups = cells // self.tile.tiling.shape[1]
+        for group in np.unique(groups) if self.step else ():
+            part = self._parts[group]
+            is_own = groups == group
+            genes[is_own] = part.within(self.state["context"][0], part.of(genes[is_own]))
         return batch
 
-    def _end_generation(self, generation: int) -> None:
-        if generation % self._interval:
-            return
-        population, state = self.share.population, self.share.state
+    def _end_refill(self) -> None:
+        if self.is_founding:
+            self.state["best_cost"][:] = np.inf
+        self.is_founding = False
+        self.is_refilling = False
+        self.state["is_stale"][:] = False
+        if not self.step:  # The first population gives the first context.
+            self._exchange(0)
+
+    def _exchange(self, generation: int) -> None:
+        population = self.workspace.population
+        state = self.state
         mine = population.only(("genes", "cost")).take(extremes.best(population.cost, self.tile.lines, 1)[:, 0])
         bests = self.owners.agree(mine, lambda first, second: Population.join([first, second]))
         context = state["best"][0]
         if (least := bests.cost.min()) <= state["best_cost"][0]:
-            state["best"][:], state["best_cost"][:] = bests.genes[bests.cost.argmin()], least
+            state["best"][:] = bests.genes[bests.cost.argmin()]
+            state["best_cost"][:] = least
             for part, genome in zip(self._parts, bests.genes, strict=True):
                 context = part.within(context, part.of(genome[None]))[0]
-        state["context"][:], state["is_stale"][:] = context, True
+        state["context"][:] = context
+        state["is_stale"][:] = True
+        self.is_refilling = True

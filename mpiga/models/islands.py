@@ -73,87 +73,87 @@ class Islands(Operator, Policy, Model):
     def tiling(self, population: int, ranks: int) -> Tiling:
         return Tiling((self.count, population), (min(self.count, ranks), 1))
 
-    def settle(self, setup: Setup, owners: Comm) -> LocalPopulation:
+    def local_population(self, setup: Setup, owners: Comm) -> LocalPopulation:
         return _IslandPopulations(self, setup, owners)
 
 
 class _IslandPopulations(LocalPopulation):
+    refills_all_rows = False
+
     def __init__(self, model: Islands, setup: Setup, owners: Comm) -> None:
         self._model = model
         super().__init__(setup, owners)
-        self._migration = Migration(model, self.share, owners) if model.count > 1 and model.migrants else None
-        self._waiting = ImmigrantQueue(model, self.share) if model.asynchronous and self._migration else None
-        self.may_renew, state = model.trigger == "convergence", self.share.state
-        self._first_state = {name: rows.copy() for name, rows in state.items()}
-        if self.may_renew:
-            state["best_when_checked"] = np.full(len(self.tile.ys), np.inf)
-            state["to_restart"] = np.zeros(self.tile.stored_shape, bool)
+        workspace = self.workspace
+        self._interval = model.interval * workspace.steps_per_generation
+        self._migration = Migration(model, workspace) if model.count > 1 and model.migrants else None
+        self._waiting = ImmigrantQueue(model, workspace, self.state) if model.asynchronous and self._migration else None
+        self.may_refill = model.trigger == "convergence"
+        if self.may_refill:
+            self.state["best_when_checked"] = np.full(len(self.tile.ys), np.inf)
+            self.state["to_restart"] = np.zeros(self.tile.stored_shape, bool)
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._waiting.put(self._received())
 
     def _ranks_by_pareto(self) -> bool:
         return super()._ranks_by_pareto() and not self._model.per_objective
 
-    @property
-    def is_refilling(self) -> bool:
-        return self.is_founding or (self.may_renew and bool(self.share.state["to_restart"][0].any()))
+    def _awaits_refill(self) -> bool:
+        return self.may_refill and bool(self.state["to_restart"][0].any())
 
-    @property
-    def is_regular(self) -> bool:
-        return super().is_regular and (self.is_founding or not self.is_refilling)
-
-    def tell(self, step: int, batch: Batch) -> None:
+    def _complete(self, batch: Batch) -> None:
+        super()._complete(batch)
         if self._model.per_objective:
             self._cost_on(batch.slots // self.line_slots, batch.candidates)
-        super().tell(step, batch)
-
-    def advance(self, step: int) -> None:
-        is_restart = self.is_refilling and not self.is_founding
-        if is_restart:
-            self._finish_restart()
-        else:
-            super().advance(step)
-
-    def _finish_restart(self) -> None:
-        self.share.state["to_restart"][:] = False
-        for name, rows in self._first_state.items():
-            self.share.state[name][:] = rows
-        self._refilled()
 
     def _cost_on(self, islands: Array, individuals: Population) -> None:
         costs = self.setup.ranking.costs(individuals.values[: len(islands)])
         individuals.cost[: len(islands)] = costs[np.arange(len(islands)), islands % costs.shape[1]]
 
-    def _sample(self, step: int, cells: Array) -> Array:
+    def _sample(self, cells: Array) -> Array:
         parts = self._model.count if self._model.start == "separate" else 1
-        return self.setup.sample(step, cells, self.tile.tiling.shape[1], parts)
+        return self.setup.sample(self.step, cells, self.tile.tiling.shape[1], parts)
 
-    def _refill_block(self, step: int, cells: Array) -> Batch:
+    def _refill_block(self, cells: Array) -> Batch:
         if self.is_founding:
-            return super()._refill_block(step, cells)
-        cells = cells[self.share.state["to_restart"].ravel()[self.tile.rows(cells)]]
-        return Batch(cells, self.tile.rows(cells), Population(genes=self._sample(step, cells)))
+            return super()._refill_block(cells)
+        cells = cells[self.state["to_restart"].ravel()[self.tile.rows(cells)]]
+        return Batch(cells, self.tile.rows(cells), Population(genes=self._sample(cells)))
 
-    def _end_generation(self, generation: int) -> None:
-        if generation % self._model.interval or (self.may_renew and not self._all_converged()) or not generation:
+    def _end_refill(self) -> None:
+        if self._waiting:  # Their values are as old as the population's were.
+            self._waiting.empty()
+        if self.may_refill and not self.is_founding:
+            self.state["to_restart"][:] = False
+        super()._end_refill()
+        self.is_refilling = self._awaits_refill()
+
+    def _exchange(self, generation: int) -> None:
+        if self.may_refill and not self._all_converged():
             return
-        share, policy, taken = self.share, self._model.at(generation), np.empty(0, np.int64)
-        native_best = extremes.best(share.population.cost, self.tile.lines, int(self.may_renew))
-        if self._migration:
-            if self._waiting:  # those sent last time have had a whole interval to come
-                self._waiting.seat(self._received())
-            vacated = self._migration.send(policy, generation)
-            immigrants = self._waiting.immigrants if self._waiting else self._received()
-            assert immigrants
-            if "born" in immigrants.arrivals.columns:
-                immigrants.arrivals.columns["born"][:] = generation * share.steps
-            taken = self._migration.admit(policy, generation, immigrants, vacated)
-            share.rank_by_pareto(self.tile.lines)
-        if self.may_renew:
+        native_best = extremes.best(self.workspace.population.cost, self.tile.lines, int(self.may_refill))
+        taken = self._migrate(self._migration, generation) if self._migration else np.empty(0, np.int64)
+        if self.may_refill:
             self._mark_for_restart(np.append(native_best, taken))
 
-    def flush(self) -> None:
-        super().flush()
-        if self._waiting:
-            self._waiting.seat(self._received())
+    def _migrate(self, migration: Migration, generation: int) -> Array:
+        """Returns the rows that immigrants have taken."""
+        policy = self._model.at(generation)
+        if self._waiting:  # Those that were sent last time have had a whole interval to come.
+            self._waiting.put(self._received())
+        vacated = migration.send(policy, generation)
+        immigrants = self._waiting.immigrants if self._waiting else self._received()
+        assert immigrants
+        if "born" in immigrants.arrivals.columns:
+            immigrants.arrivals.columns["born"][:] = self.step
+        cost = migration.screen(policy, generation, immigrants)
+        welcome = np.flatnonzero(~np.isnan(cost))
+        for strategy in self._strategies:
+            strategy.introduce(immigrants.arrivals.take(welcome), immigrants.line[welcome])
+        taken = migration.admit(policy, generation, immigrants, cost, vacated)
+        self.workspace.rank_by_pareto(self.tile.lines)
+        return taken
 
     def _received(self) -> Immigrants | None:
         immigrants = self._migration.receive() if self._migration else None
@@ -161,21 +161,20 @@ class _IslandPopulations(LocalPopulation):
             self._cost_on(immigrants.line + self.tile.ys.start, immigrants.arrivals)
         return immigrants
 
-    def _refilled(self) -> None:
-        if self._waiting:  # their values are as old as the population's were
-            self._waiting.empty()
-        super()._refilled()
-
     def _all_converged(self) -> bool:
         """Whether no island's best has improved since the last check."""
-        cost, before = self.share.population.cost, self.share.state["best_when_checked"]
+        cost = self.workspace.population.cost
+        before = self.state["best_when_checked"]
         now = cost[extremes.best(cost, self.tile.lines, 1)[:, 0]]
-        converged, before[:] = bool((now >= before).all()), now
-        return self.owners.agree(converged, operator.and_)
+        has_converged = bool((now >= before).all())
+        before[:] = now
+        return self.owners.agree(has_converged, operator.and_)
 
     def _mark_for_restart(self, kept: Array) -> None:
         """Each island keeps its best and its immigrants, and always draws at least its worst anew."""
-        marks, cost = self.share.state["to_restart"].ravel(), self.share.population.cost
-        marks[:], marks[kept] = True, False
-        full = ~self.share.state["to_restart"].any(axis=1)
-        marks[extremes.worst(cost, self.tile.lines, 1)[full]] = True
+        marks = self.state["to_restart"].ravel()
+        marks[:] = True
+        marks[kept] = False
+        keeps_all = ~self.state["to_restart"].any(axis=1)
+        marks[extremes.worst(self.workspace.population.cost, self.tile.lines, 1)[keeps_all]] = True
+        self.is_refilling = True

@@ -5,15 +5,14 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter
 
-from mpiga.algorithms import Workspace
-from mpiga.core.arrays import Array
+from mpiga.algorithms.workspace import Workspace
+from mpiga.core.arrays import Array, Table
 from mpiga.core.population import Population
 from mpiga.core.ranking import grade
 from mpiga.core.settings import AnyCase, Count, Natural, Settings
 from mpiga.core.streams import EMIGRATION, IMMIGRATION, PURPOSES, ROUTING, keys_for, uniforms
 from mpiga.models.exchange import Exchange, routes
 from mpiga.models.topology import Named, Topology, edges, in_order
-from mpiga.parallel.comm import Comm
 from mpiga.replacement import Replacement, Worst
 from mpiga.replacement.base import Competition
 from mpiga.schedules import Rate, Step
@@ -41,7 +40,7 @@ class Policy(Settings):
 
 
 class Immigrants(NamedTuple):
-    """Immigrants at the door."""
+    """Those that have reached a rank's islands, and have not yet been admitted."""
 
     arrivals: Population  # by island, with a blank one after them
     line: Array  # of each
@@ -52,19 +51,19 @@ class Immigrants(NamedTuple):
 class Network:
     """The messages along a set of edges."""
 
-    def __init__(self, share: Workspace, owners: Comm, sources: Array, targets: Array, policy: Policy) -> None:
-        lines, size, migrants = share.tile.ys, share.tile.tiling.shape[1], policy.migrants
+    def __init__(self, workspace: Workspace, sources: Array, targets: Array, policy: Policy) -> None:
+        lines, size, migrants = workspace.tile.ys, workspace.tile.tiling.shape[1], policy.migrants
         leaving, coming = ((lines.start <= ends) & (ends < lines.stop) for ends in (sources, targets))
         # Emigrants are listed by island, and arrivals by edge, with a blank one after them.
         sent = np.add.outer((sources[leaving] - lines.start) * migrants, np.arange(migrants)).ravel()
         self.line = (targets[coming] - lines.start).repeat(migrants)
-        receivers, senders = (share.tile.tiling.owner(ends * size) for ends in (targets[leaving], sources[coming]))
+        receivers, senders = (workspace.tile.tiling.owner(ends * size) for ends in (targets[leaving], sources[coming]))
         outward, inward = (
             routes(receivers.repeat(migrants), sent),
             routes(senders.repeat(migrants), np.arange(len(self.line))),
         )
-        self.exchange = Exchange(owners, share.population, outward, inward)
-        self.arrivals = share.population.blank(len(self.line) + 1)
+        self.exchange = Exchange(workspace.owners, workspace.population, outward, inward)
+        self.arrivals = workspace.population.blank(len(self.line) + 1)
         self.has_sent = np.isin(np.arange(lines.start, lines.stop), sources)
 
         most = int(np.bincount(targets).max(initial=0)) * migrants
@@ -81,21 +80,22 @@ class Network:
 
 
 class Migration:
-    def __init__(self, policy: Policy, share: Workspace, owners: Comm) -> None:
-        self._share, self._owners, self._pools = share, owners, share.tile.lines
-        self._islands = np.arange(share.tile.ys.start, share.tile.ys.stop)
+    def __init__(self, policy: Policy, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._pools = workspace.tile.lines
+        self._islands = np.arange(workspace.tile.ys.start, workspace.tile.ys.stop)
         self._edges = edges(policy.topology, policy.count)
         self._under_way: tuple[Network, Population] | None = None
-        self._fixed = Network(share, owners, *self._edges, policy)
+        self._fixed = Network(workspace, *self._edges, policy)
 
     def send(self, policy: Policy, generation: int) -> Array:
         """Returns the emigrants' rows. All leave before any arrive, so no one travels two hops at once."""
-        share, network = self._share, self._network(policy, generation)
+        workspace, network = self._workspace, self._network(policy, generation)
         contenders = Contenders(
-            share.population.cost, self._pools, keys_for(share.seed, EMIGRATION, generation, self._islands)
+            workspace.population.cost, self._pools, keys_for(workspace.seed, EMIGRATION, generation, self._islands)
         )
         rows = policy.emigrants.at(generation).select_distinct(contenders, policy.migrants)
-        self._under_way = network, share.population.take(rows.ravel())
+        self._under_way = network, workspace.population.take(rows.ravel())
         network.exchange.start(self._under_way[1])
         return np.where(network.has_sent[:, None], rows, -1) if policy.move else rows
 
@@ -107,14 +107,20 @@ class Migration:
         network.exchange.finish(emigrants, network.arrivals)
         return network.immigrants
 
-    def admit(self, policy: Policy, generation: int, immigrants: Immigrants, vacated: Array) -> Array:
-        """Returns the rows that immigrants have taken."""
-        population, replacement = self._share.population, policy.replacement.at(generation)
-        keys = keys_for(self._share.seed, IMMIGRATION, generation, self._islands)
-        cost, entrants = immigrants.arrivals.cost.copy(), immigrants.entrants
+    def screen(self, policy: Policy, generation: int, immigrants: Immigrants) -> Array:
+        """The costs of the arrivals, with NaN for those that `accept` turns away."""
+        cost = immigrants.arrivals.cost.copy()
         cost[-1] = np.nan
         if policy.accept != "always":
             cost[:-1][~self._is_welcome(policy, generation, immigrants.arrivals, immigrants.line)] = np.nan
+        return cost
+
+    def admit(self, policy: Policy, generation: int, immigrants: Immigrants, cost: Array, vacated: Array) -> Array:
+        """Returns the rows that immigrants have taken."""
+        population = self._workspace.population
+        replacement = policy.replacement.at(generation)
+        keys = keys_for(self._workspace.seed, IMMIGRATION, generation, self._islands)
+        entrants = immigrants.entrants
         if immigrants.is_crowded or policy.accept != "always" or replacement.accept != "always":
             entrants = best_entrants(immigrants, cost)
         competition = Competition(population, population.cost, self._pools, keys, immigrants.arrivals, cost)
@@ -127,19 +133,19 @@ class Migration:
         if policy.probability == 1 and policy.topology != "random":
             return self._fixed
         everyone = np.arange(policy.count)
-        chance, way = uniforms(keys_for(self._share.seed, ROUTING, generation, everyone), 2).T
+        chance, way = uniforms(keys_for(self._workspace.seed, ROUTING, generation, everyone), 2).T
         sources, targets = self._edges
         if policy.topology == "random":
             others = (everyone + 1 + (way * (policy.count - 1)).astype(np.int64)) % policy.count
             sources, targets = in_order(everyone, others, policy.count)
         used = chance[sources] < policy.probability
-        return Network(self._share, self._owners, sources[used], targets[used], policy)
+        return Network(self._workspace, sources[used], targets[used], policy)
 
     def _is_welcome(self, policy: Policy, generation: int, arrivals: Population, line: Array) -> Array:
-        grades = grade(self._share.population.cost, self._pools)
+        grades = grade(self._workspace.population.cost, self._pools)
         advantage = grades.mean[line] - grades.of(arrivals.cost[:-1], line)
         if policy.accept == "boltzmann":
-            keys = keys_for(self._share.seed, IMMIGRATION + PURPOSES, generation, self._islands)
+            keys = keys_for(self._workspace.seed, IMMIGRATION + PURPOSES, generation, self._islands)
             turn = np.arange(len(line)) - line.searchsorted(line)
             advantage -= policy.temperature * np.log(uniforms(keys, int(turn.max(initial=0)) + 1)[line, turn])
         welcome: Array = advantage > 0
@@ -152,26 +158,27 @@ def best_entrants(immigrants: Immigrants, cost: Array) -> Array:
 
 
 class ImmigrantQueue:
-    """Immigrants that enter at the next exchange. They are saved state, with a fixed number of seats on each island."""
+    """Immigrants that enter at the next exchange. They are saved, in a fixed number of places on each island."""
 
-    def __init__(self, policy: Policy, share: Workspace) -> None:
+    def __init__(self, policy: Policy, workspace: Workspace, state: Table) -> None:
         most = int(np.bincount(edges(policy.topology, policy.count)[1]).max(initial=3)) * policy.migrants
-        lines, self._seats = len(share.tile.ys), max(policy.migrants, min(most, share.tile.tiling.shape[1] // 2))
-        count = lines * self._seats
-        guests = share.population.blank(count + 1)
-        for name, column in guests.columns.items():
+        lines = len(workspace.tile.ys)
+        self._places = max(policy.migrants, min(most, workspace.tile.tiling.shape[1] // 2))
+        count = lines * self._places
+        waiting = workspace.population.blank(count + 1)
+        for name, column in waiting.columns.items():
             column[:] = np.nan if name == "cost" else 0
-            share.state[f"waiting_{name}"] = column[:count].reshape(lines, self._seats, *column.shape[1:])
-        self.immigrants = Immigrants(guests, np.arange(count) // self._seats, np.arange(count).reshape(lines, -1), True)
+            state[f"waiting_{name}"] = column[:count].reshape(lines, self._places, *column.shape[1:])
+        rows = np.arange(count)
+        self.immigrants = Immigrants(waiting, rows // self._places, rows.reshape(lines, -1), True)
 
-    def seat(self, immigrants: Immigrants | None) -> None:
+    def put(self, immigrants: Immigrants | None) -> None:
         if immigrants:
             immigrants.arrivals.cost[-1] = np.nan
-            entrants = best_entrants(immigrants, immigrants.arrivals.cost)[:, : self._seats]
+            entrants = best_entrants(immigrants, immigrants.arrivals.cost)[:, : self._places]
+            rows = self.immigrants.entrants[:, : entrants.shape[1]]
             self.empty()
-            self.immigrants.arrivals.copy(
-                self.immigrants.entrants[:, : entrants.shape[1]].ravel(), immigrants.arrivals, entrants.ravel()
-            )
+            self.immigrants.arrivals.copy(rows.ravel(), immigrants.arrivals, entrants.ravel())
 
     def empty(self) -> None:
         self.immigrants.arrivals.cost[:] = np.nan

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mpiga.algorithms import Algorithm
+from mpiga.algorithms import Strategy
 from mpiga.core.arithmetic import ones_from
 from mpiga.core.arrays import Array, Word
 from mpiga.core.jit import inline, kernel
@@ -24,7 +24,7 @@ Start = Literal["uniform", "latin_hypercube"]
 class Setup:
     space: Space
     ranking: Ranking
-    algorithms: tuple[Algorithm, ...]  # line i has number i mod their count
+    algorithms: tuple[Strategy, ...]  # line i has number i mod their count
     columns: dict[str, Column]  # that individuals carry, besides genes, values and cost
     tiling: Tiling
     seed: int

@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from mpiga.algorithms import Generational, Search, Workspace
-from mpiga.algorithms.breeder import Nursery, ParentSelector
-from mpiga.algorithms.variation import RelativeCosts, Variation
+from mpiga.algorithms import Generational, Results
+from mpiga.algorithms.breeder import Breeder, ParentSelector
+from mpiga.algorithms.strategy import State
+from mpiga.algorithms.variation import RelativeCosts
+from mpiga.algorithms.vectorized import Vectorized
 from mpiga.core import extremes
 from mpiga.core.arrays import Array
 from mpiga.core.population import Batch, Pools, Population
@@ -17,94 +19,100 @@ from mpiga.models.local_population import LocalPopulation
 from mpiga.selection import Tournament
 
 _ROUND_BYTES = 2**23
-_FEW_OWNERS = 4  # up to which all costs take less time to send than those of the entrants
+_FEW_OWNERS = 4  # Up to so many, all costs take less time to send than those of the entrants.
 
 
 class Shards(LocalPopulation):
-    def _capacity(self) -> tuple[int, int]:
-        return self.setup.algorithms[0].slots, self.tile.size
-
-    def _start_searches(self) -> list[Search]:
-        (algorithm,) = self.setup.algorithms
-        if not isinstance(algorithm, Generational):  # it knows about shards itself
-            return super()._start_searches()
-        return [_ShardSearch(algorithm, self.share, self._variation(algorithm))]
+    def _start_strategies(self) -> list[Vectorized]:
+        settings = _ShardedGA.model_construct(**dict(self.setup.algorithms[0]))
+        return [settings.bound(self.workspace, np.zeros(1, np.int64))]
 
 
-class _ShardSearch(Search):
+class _ShardedGA(Generational):
     """As in the whole population, child i takes cell i, and the survivors come last."""
 
-    def __init__(self, settings: Generational, share: Workspace, variation: Variation) -> None:
-        super().__init__(share, np.zeros(1, np.int64))
-        self._settings, self._variation, self._owners = settings, variation, share.owners
-        self._fetcher, self._cells = Fetcher(share.tile.tiling, share.owners), share.tile.xs
-        self._selector = ParentSelector(self, settings.selections, variation.arity, distinct=settings.distinct)
-        start, stop = self._cells.start, max(min(self._cells.stop, settings.births), self._cells.start)
-        first, eldest = start // variation.siblings, start - start % variation.siblings
-        self._matings = range(first, -(-stop // variation.siblings) if stop > start else first)
-        self._nursery = Nursery(
-            share, variation, np.array([eldest]), np.array([eldest - start]), skipped=start - eldest
-        )
-        self._births, self._survivor_rows = stop - eldest, np.arange(stop - start, len(self._cells))
-        self._columns = sorted(share.population.columns.keys() - {"values", "learned"})
-        self._parents = share.population.only(self._columns).blank(len(self._matings) * variation.arity)
-        self._standing: RelativeCosts | None = None
-        self._chosen, self._cost = np.empty(len(self._parents), np.int64), np.empty(0)
+    is_sharded = True
 
-    @cached_property
-    def _everyone(self) -> Pools:
-        return Pools.runs(1, self._settings.population)
+    def start(self) -> State:
+        workspace = self._workspace
+        variation = self._variation
+        siblings = variation.siblings
+        self._fetcher = Fetcher(workspace.tile.tiling, workspace.owners)
+        self._selector = ParentSelector(workspace, self._islands, self.selections, variation, self.distinct)
+        start = workspace.tile.xs.start
+        stop = max(min(workspace.tile.xs.stop, self.births), start)
+        eldest = start - start % siblings
+        self._matings = range(start // siblings, -(-stop // siblings) if stop > start else start // siblings)
+        self._breeder = Breeder(workspace, variation, np.array([eldest]), np.array([eldest - start]), start - eldest)
+        self._own_births = stop - eldest
+        self._survivor_rows = np.arange(stop - start, len(workspace.tile.xs))
+        self._columns = sorted(workspace.population.columns.keys() - {"values", "learned"})
+        self._parents = workspace.population.only(self._columns).blank(len(self._matings) * variation.arity)
+        self._chosen = np.empty(len(self._parents), np.int64)
+        self._relative_costs: RelativeCosts | None = None
+        self._cost = np.empty(0)
+        return self._selector.state
 
-    def prepare(self, step: int) -> None:
+    def prepare(self) -> None:
         """Fetches the parents, the textbooks' intermediate population. Rounds keep the messages' copies small."""
-        arity, own, winners = self._variation.arity, self.share.population.only(self._columns), self._winners(step)
+        arity = self._variation.arity
+        own = self._workspace.population.only(self._columns)
+        winners = self._winners()
         places = range(self._matings.start * arity, self._matings.stop * arity)
-        most = (len(self.share.tile.tiling.tile(0).xs) // self._variation.siblings + 2) * arity  # on any rank
-        for start in range(0, most, size := max(_ROUND_BYTES // own.row_bytes, 1)):
+        most_on_any_rank = (len(self._workspace.tile.tiling.tile(0).xs) // self._variation.siblings + 2) * arity
+        size = max(_ROUND_BYTES // own.row_bytes, 1)
+        for start in range(0, most_on_any_rank, size):
             part = slice(start, start + size)
             self._chosen[part] = start + self._fetcher.fetch(own, winners(places[part]), self._parents[part])[1]
 
-    def _winners(self, step: int) -> Callable[[range], Array]:
+    def ask(self, count: int) -> Iterator[Batch]:
+        chosen = self._chosen.reshape(1, len(self._matings), self._variation.arity)
+        return self._breeder.children(self._own_births, self._parents, chosen, self._relative_costs)
+
+    def tell(self, results: Results) -> None:
+        workspace = self._workspace
+        if self._selector.memory:
+            self._selector.remember(self._cost, self._everyone)
+        survivors = self._elite()
+        if self.births + self.elite < self.population:
+            survivors = self._with_random_survivors(survivors, self._everyone)
+        if len(survivors):
+            own = survivors[self._survivor_rows + workspace.tile.xs.start - self.births]
+            workspace.offspring.copy(self._survivor_rows, *self._fetcher.fetch(workspace.population, own))
+        workspace.population, workspace.offspring = workspace.offspring, workspace.population
+
+    @cached_property
+    def _everyone(self) -> Pools:
+        return Pools.runs(1, self.population)
+
+    def _winners(self) -> Callable[[range], Array]:
         """Gives the cells that are selected for some places among all the step's parents."""
-        settings, variation, cost = self._settings, self._variation, self.share.population.cost
-        selection = settings.selections[0].at(step - 1)
-        is_plain = not (settings.selections[1:] or settings.distinct or variation.reads_standing or settings.gap < 1)
+        workspace = self._workspace
+        variation = self._variation
+        selection = self.selections[0].at(workspace.generation)
+        is_plain = not (self.selections[1:] or self.distinct or variation.reads_standing)
         if is_plain and isinstance(selection, Tournament) and selection.probability == 1:
-            (key,) = keys_for(self.share.seed, SELECTION, step, self.islands)
-            cost_of = self._fetcher.whole(cost).take if self._owners.size <= _FEW_OWNERS else self._fetch_cost
-            return lambda places: selection.winners(key, places, settings.population, cost_of)
-        self._cost, matings = self._fetcher.whole(cost), -(-settings.births // variation.siblings)
-        self._standing = RelativeCosts(self._cost, self._everyone) if variation.reads_standing else None
-        chosen = self._selector.mates(step, self._cost, self._everyone, matings).ravel()
+            (key,) = keys_for(workspace.seed, SELECTION, workspace.step, self._islands)
+            are_few = workspace.owners.size <= _FEW_OWNERS
+            cost_of = self._fetcher.whole(workspace.population.cost).take if are_few else self._fetch_cost
+            return lambda places: selection.winners(key, places, self.population, cost_of)
+        self._cost = self._fetcher.whole(workspace.population.cost)
+        self._relative_costs = RelativeCosts(self._cost, self._everyone) if variation.reads_standing else None
+        chosen = self._selector.select(self._cost, self._everyone, self.births).ravel()
         return lambda places: chosen[places.start : places.stop]
 
     def _fetch_cost(self, cells: Array) -> Array:
-        fetched, rows = self._fetcher.fetch(self.share.population.only(["cost"]), cells)
+        fetched, rows = self._fetcher.fetch(self._workspace.population.only(["cost"]), cells)
         return fetched.cost.take(rows)
 
-    def breed(self, step: int) -> Iterator[Batch]:
-        chosen = self._chosen.reshape(1, len(self._matings), self._variation.arity)
-        return self._nursery.children(step, self._births, self._parents, chosen, self._standing)
-
-    def survive(self, step: int) -> None:
-        share, settings = self.share, self._settings
-        if self._selector.memory:
-            self._selector.remember(step, self._cost, self._everyone)
-        if settings.births + settings.elite == settings.population:
-            survivors = self._elite()
-        else:
-            survivors = settings.survivors(self._cost, self._everyone, share.seed, step, self.islands)
-        if len(survivors):
-            own = survivors[self._survivor_rows + self._cells.start - settings.births]
-            share.offspring.copy(self._survivor_rows, *self._fetcher.fetch(share.population, own))
-        share.population, share.offspring = share.offspring, share.population
-
     def _elite(self) -> Array:
-        count, cost = self._settings.elite, self.share.population.cost
+        workspace = self._workspace
+        cost = workspace.population.cost
 
         def best_of(first: Population, second: Population) -> Population:
             both = Population.join([first, second])
-            return both.take(both.cost.argsort(kind="stable")[:count])
+            return both.take(both.cost.argsort(kind="stable")[: self.elite])
 
-        rows = extremes.best(cost, self.pools, min(count, len(cost)))[0]
-        return self._owners.agree(Population(cost=cost[rows], cell=rows + self._cells.start), best_of).columns["cell"]
+        rows = extremes.best(cost, self._pools, min(self.elite, len(cost)))[0]
+        mine = Population(cost=cost[rows], cell=rows + workspace.tile.xs.start)
+        return workspace.owners.agree(mine, best_of).columns["cell"]

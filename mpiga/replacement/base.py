@@ -1,5 +1,5 @@
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -30,8 +30,6 @@ class Competition(NamedTuple):
     newcomers: Population
     newcomer_cost: Array  # NaN for one that is barred
     parents: Array | None = None  # for each row of the newcomers
-    leaders: Pools | None = None  # shorter pools that hold the best members
-    doomed: Pools | None = None  # and the head of the replacement's queue
 
 
 class Replacement(Operator, Choice):
@@ -46,10 +44,6 @@ class Replacement(Operator, Choice):
     def draws(self) -> bool:
         """Whether it needs keys."""
         return self.accept == "boltzmann" or not (self.among_parents or self.kind == "worst")
-
-    @property
-    def spares_best(self) -> bool:
-        return False
 
     @abstractmethod
     def places(self, competition: Competition, entrants: Array) -> Array:
@@ -73,14 +67,6 @@ class Replacement(Operator, Choice):
         if count:
             competition.population.copy(taken, competition.newcomers, moves[1, :count])
         return taken
-
-
-class Queueing(ABC):
-    """A replacement before which members stand in a fixed order."""
-
-    @abstractmethod
-    def queue(self, population: Population, cost: Array, pools: Pools, count: int) -> Array:
-        """The first rows of each pool."""
 
 
 @kernel

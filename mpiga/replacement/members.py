@@ -10,41 +10,31 @@ from mpiga.core import extremes
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.jit import kernel
-from mpiga.core.population import Pools, Population
 from mpiga.core.settings import UserFunction
 from mpiga.core.streams import below
 from mpiga.operators import Column, pick
-from mpiga.replacement.base import Competition, Queueing, Replacement
+from mpiga.replacement.base import Competition, Replacement
 
 __all__ = ["Conservative", "Custom", "KillTournament", "Oldest", "Random", "Worst"]
 
 _NO_ONE = np.empty((1, 0), np.int64)
 
 
-class Worst(Replacement, Queueing):
+class Worst(Replacement):
     """The worst members."""
 
     kind = "worst"
 
     def places(self, competition: Competition, entrants: Array) -> Array:
-        return self.queue(
-            competition.population, competition.cost, competition.doomed or competition.pools, entrants.shape[1]
-        )
-
-    def queue(self, population: Population, cost: Array, pools: Pools, count: int) -> Array:
-        return extremes.worst(cost, pools, count)
+        return extremes.worst(competition.cost, competition.pools, entrants.shape[1])
 
 
 class _Drawn(Replacement):
     elitist: bool = Field(default=True, kw_only=True)  # the best member is spared
 
-    @property
-    def spares_best(self) -> bool:
-        return self.elitist
-
     def _spared(self, competition: Competition, count: int) -> Array:
         is_room = count < len(competition.pools.offsets)
-        return extremes.best(competition.cost, competition.leaders or competition.pools, int(self.elitist and is_room))
+        return extremes.best(competition.cost, competition.pools, int(self.elitist and is_room))
 
     def _tournaments(
         self, competition: Competition, count: int, size: int, spared: Array, nominees: Array = _NO_ONE
@@ -76,7 +66,7 @@ class KillTournament(_Drawn):
         )
 
 
-class Oldest(_Drawn, Queueing):
+class Oldest(_Drawn):
     """First in, first out. If `elitist`, the best stays."""
 
     kind = "oldest"
@@ -87,13 +77,10 @@ class Oldest(_Drawn, Queueing):
     def places(self, competition: Competition, entrants: Array) -> Array:
         return self._oldest(competition, entrants.shape[1], self._spared(competition, entrants.shape[1]))
 
-    def queue(self, population: Population, cost: Array, pools: Pools, count: int) -> Array:
-        return extremes.best(population.columns["born"], pools, count)
-
     def _oldest(self, competition: Competition, count: int, spared: Array) -> Array:
         born = competition.population.columns["born"]
         kept, born[spared] = born[spared], np.inf
-        oldest = self.queue(competition.population, competition.cost, competition.doomed or competition.pools, count)
+        oldest = extremes.best(born, competition.pools, count)
         born[spared] = kept
         return oldest
 

@@ -2,7 +2,7 @@
 
 import math
 
-from mpiga.algorithms import ES, Algorithm, SteadyState
+from mpiga.algorithms import ES, SteadyState, Strategy
 from mpiga.models import Cellular, Global
 from mpiga.models.topology import squarest
 from mpiga.run.plan import Plan
@@ -42,7 +42,7 @@ def better_settings(plan: Plan, ranks: int) -> str:
     return "{} = {}".format(*_for_births(algorithm, ranks // lines))
 
 
-def _for_births(algorithm: Algorithm, multiple: int) -> tuple[str, int]:
+def _for_births(algorithm: Strategy, multiple: int) -> tuple[str, int]:
     """The setting that rounds a step's children up to a multiple of this."""
     births = math.ceil(algorithm.births / multiple) * multiple
     if isinstance(algorithm, ES | SteadyState):

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiga.algorithms.search import Workspace
+from mpiga.algorithms.workspace import Workspace
 from mpiga.core.arrays import Array, Table
 from mpiga.core.jit import kernel
 from mpiga.core.population import Pools
+from mpiga.run import sums
 from mpiga.spaces import BitString
 from mpiga.spaces.schemata import Schema
 
@@ -22,13 +23,13 @@ class Census(NamedTuple):
 
 
 class CensusTaker:
-    def __init__(self, schemata: Sequence[Schema], share: Workspace) -> None:
-        assert isinstance(share.space, BitString)
-        self._share, self._space = share, share.space
+    def __init__(self, schemata: Sequence[Schema], workspace: Workspace) -> None:
+        assert isinstance(workspace.space, BitString)
+        self._workspace, self._space = workspace, workspace.space
         self._patterns = [_in_words(schema) for schema in (Schema("*"), *schemata)]
 
     def take(self) -> Census:
-        own = self._share.population.only(["genes", "values"]).take(self._share.tile.lines.rows.ravel())
+        own = self._workspace.population.only(["genes", "values"]).take(self._workspace.tile.lines.rows.ravel())
         words, shown, everyone = self._space.packed(own.genes), np.empty((len(own), 1)), Pools.runs(1, len(own))
         tallies = []
         for pattern in self._patterns:

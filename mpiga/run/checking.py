@@ -7,8 +7,10 @@ import numpy as np
 
 from mpiga.core.arrays import Array, Table
 from mpiga.evaluation.checks import FAILED, Check, Numbers
-from mpiga.run.stepper import Stepper
+from mpiga.parallel.comm import Comm
+from mpiga.run.local_progress import LocalProgress
 from mpiga.run.stored_run import StoredRun
+from mpiga.run.synchronous import SynchronousWorkers
 from mpiga.run.trust import Refusal, Trust
 from mpiga.storage.rows import UNKNOWN, Key, Outcome, Purpose, keys_of, named_numbers, taken
 
@@ -78,15 +80,24 @@ def _check(key: Key, numbers: Numbers, session: int, sizes: Numbers, shares: tup
     return Check(key, stored, tolerances, int(session))
 
 
-class Review:
+class ResumeChecks:
     """All owners call each method together. Only rank 0 has the `trust`."""
 
-    def __init__(self, stepper: Stepper, trust: Trust | None, *, has_checks: bool) -> None:
+    def __init__(
+        self,
+        workers: SynchronousWorkers,
+        progress: LocalProgress,
+        owners: Comm,
+        trust: Trust | None,
+        *,
+        has_checks: bool,
+    ) -> None:
         self.is_open = has_checks
         self._has_begun = False
-        self._stepper = stepper
-        self._dispatcher = stepper.dispatcher
-        self._owners = stepper.evolution.colony.owners
+        self._together = workers.together
+        self._dispatcher = workers.dispatcher
+        self._progress = progress
+        self._owners = owners
         self._trust = trust
 
     @property
@@ -101,7 +112,7 @@ class Review:
         checks = self._dispatcher.checks
         self._has_begun = self._owners.agree(checks.has_begun, operator.or_)
         if self._has_begun:
-            self._dispatcher.begin_checks(self._stepper.evolution.origin)
+            self._dispatcher.begin_checks(self._progress.origin)
             if not self._owners.agree(checks.undecided, operator.add):
                 self._conclude()
 
@@ -109,7 +120,8 @@ class Review:
         """Waits for the checks that have begun."""
         self.update()
         if self.is_open and (self._has_begun or even_without_work):
-            self._stepper.together(lambda: self._dispatcher.finish_checks(self._stepper.evolution.origin))
+            with self._together:
+                self._dispatcher.finish_checks(self._progress.origin)
             self.update()
 
     def _conclude(self) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mpiga.algorithms.local_search_plan import LocalSearchPlan
 from mpiga.core.arrays import Array
 from mpiga.core.background import repeating
 from mpiga.core.errors import InputError, MachineFault, NoOutcome
@@ -21,7 +22,7 @@ from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.deadline import Deadline
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.isolation import IsolatedCaller
-from mpiga.evaluation.local_search import LocalSearchEvaluator, LocalSearchPlan
+from mpiga.evaluation.local_search import LocalSearchEvaluator
 from mpiga.evaluation.noting import CallNotes
 from mpiga.evaluation.objective import Objective, batch_mode
 from mpiga.parallel.comm import Comm

@@ -5,7 +5,7 @@ import numpy as np
 from mpiga.core import extremes
 from mpiga.core.arrays import Array, Table
 from mpiga.core.pareto import spread_out, undominated
-from mpiga.core.population import Pools, Population
+from mpiga.core.population import Batch, Pools, Population
 from mpiga.evaluation.dispatch import Dispatcher
 from mpiga.evaluation.handling import Handling
 from mpiga.models import LocalPopulation
@@ -15,15 +15,15 @@ from mpiga.storage.rows import FINAL_STEP, Origin, Purpose, taken
 _FRONT_SHARE = 4  # A front has this many times the finalists.
 
 
-def judge_finalists(handling: Handling, colony: LocalPopulation, dispatcher: Dispatcher, progress: Progress) -> Table:
+def judge_finalists(handling: Handling, search: LocalPopulation, dispatcher: Dispatcher, progress: Progress) -> Table:
     """On all owners together. Returns the winners' genes, means, standard errors and counts of failed draws.
 
     Only rank 0 has the progress.
     """
-    ranking = colony.share.ranking
-    owners = colony.owners
+    ranking = search.workspace.ranking
+    owners = search.owners
     repeats = handling.final_repeats
-    genes, evaluations = owners.broadcast((_finalists(handling.finalists, colony, progress), int(progress.evaluations)))
+    genes, evaluations = owners.broadcast((_finalists(handling.finalists, search, progress), int(progress.evaluations)))
     spent = 0
 
     def measure(genes: Array, stage: int) -> Table:
@@ -31,8 +31,9 @@ def judge_finalists(handling: Handling, colony: LocalPopulation, dispatcher: Dis
         spent += len(genes) * repeats
         slots = np.array_split(np.arange(len(genes) * repeats), owners.size)[owners.rank]
         origin = Origin(FINAL_STEP + 2 * evaluations + stage, evaluations, purpose=Purpose.FINAL)
-        inputs = Population(genes=genes[slots // repeats], slot=slots)
-        mine = dispatcher.outputs_of(origin, inputs).values if len(slots) else np.empty((0, ranking.width))
+        batches = [Batch(slots, slots, Population(genes=genes[slots // repeats]))] if len(slots) else []
+        evaluated = [batch.candidates.values for batch in dispatcher.evaluate(origin, iter(batches))]
+        mine = np.concatenate([np.empty((0, ranking.width)), *evaluated])
         draws = owners.agree(mine, lambda a, b: np.concatenate([a, b]))
         return {"genes": genes} | _summary(draws.reshape(len(genes), repeats, -1))
 
@@ -57,16 +58,18 @@ def _summary(draws: Array) -> Table:
     return {"values": means, "errors": errors, "failures": draws.shape[1] - counts[:, 0]}
 
 
-def _finalists(count: int, colony: LocalPopulation, progress: Progress) -> Array:
-    share, owners = colony.share, colony.owners
-    if share.ranking.objectives > 1:
+def _finalists(count: int, search: LocalPopulation, progress: Progress) -> Array:
+    workspace, owners = search.workspace, search.owners
+    if workspace.ranking.objectives > 1:
         front = progress.front
-        return front.genes[spread_out(front.columns["costs"], _FRONT_SHARE * count)] if front else share.space.blank(0)
-    mine = Population(genes=share.space.blank(0), cost=np.empty(0), cell=np.empty(0, np.int64))
-    if not colony.is_founding:
-        cells = colony.tile.cells()
-        own = share.population.only(("genes", "values")).take(colony.tile.rows(cells))
-        cost = share.ranking.cost(own.values, strict=True)
+        return (
+            front.genes[spread_out(front.columns["costs"], _FRONT_SHARE * count)] if front else workspace.space.blank(0)
+        )
+    mine = Population(genes=workspace.space.blank(0), cost=np.empty(0), cell=np.empty(0, np.int64))
+    if not search.is_founding:
+        cells = search.tile.cells()
+        own = workspace.population.only(("genes", "values")).take(search.tile.rows(cells))
+        cost = workspace.ranking.cost(own.values, strict=True)
         rows = extremes.best(cost, Pools.runs(1, len(cost)), min(10 * count, len(cost)))[0]
         mine = Population(genes=own.genes[rows], cost=cost[rows], cell=cells[rows])
     everyone = owners.reduce(mine, lambda a, b: Population.join([a, b]))

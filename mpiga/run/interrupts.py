@@ -15,7 +15,7 @@ from mpiga.parallel.world import World
 
 _LOOK_SECONDS = 0.2
 _PATIENCE_SECONDS = 3  # from a signal to the deadline
-_NOTICE_SECONDS = 1  # before the deadline, in which a meeting ends the run
+_NOTICE_SECONDS = 1  # before the deadline, in which a stop check ends the run
 _LATE_SECONDS, _STUCK_SECONDS = 0.5, 10  # after it
 _USUAL: dict[int, Any] = {
     signal.SIGUSR1: signal.SIG_DFL,
@@ -27,7 +27,7 @@ _USUAL: dict[int, Any] = {
 class Interrupts:
     """A run that must stop tries these in turn, around its deadline:
 
-    1. It saves at its next meeting.
+    1. It saves at its next stop check.
     2. It starts no evaluation that would end too late, and saves the unfinished step.
     3. It interrupts what an owner is still waiting for, saves, and ends the job.
     4. It ends the job unsaved: an owner is stuck in compiled code. The last checkpoint and the record hold.
@@ -36,9 +36,12 @@ class Interrupts:
     """
 
     def __init__(self, world: World) -> None:
-        self.alone, self.deadline, self._world = world.size == 1, Deadline(), world
-        self.is_stepping = False  # as an owner, and so not saving
-        self._allowed, self._taken = False, list[int]()
+        self.alone = world.size == 1
+        self.deadline = Deadline()
+        self._world = world
+        self.is_stepping = False  # It is an owner, and is not saving.
+        self.is_allowed = False  # The present work may be dropped.
+        self._taken: list[int] = []
 
     @property
     def pending(self) -> bool:
@@ -68,13 +71,6 @@ class Interrupts:
         if relay:
             relay.close()
 
-    def __enter__(self) -> None:
-        """Marks work that may be dropped."""
-        self._allowed = True
-
-    def __exit__(self, *_: object) -> None:
-        self._allowed = False
-
     def _request(self) -> None:
         self.deadline.is_requested = True
         self.deadline.impose(-_LATE_SECONDS if self.alone else _PATIENCE_SECONDS, "interrupted")
@@ -85,8 +81,8 @@ class Interrupts:
 
     def _handle(self, *_: object) -> None:
         self._request()
-        if self._allowed and self.deadline.seconds_left <= -_LATE_SECONDS:
-            self._allowed = False
+        if self.is_allowed and self.deadline.seconds_left <= -_LATE_SECONDS:
+            self.is_allowed = False
             raise KeyboardInterrupt
 
     def _look(self, relay: Relay | None) -> None:
@@ -94,7 +90,7 @@ class Interrupts:
         if relay and relay.pass_on(self.deadline.is_requested):
             self._request()
         late = -self.deadline.seconds_left
-        if late > _LATE_SECONDS and self._allowed and self._taken:
+        if late > _LATE_SECONDS and self.is_allowed and self._taken:
             signal.pthread_kill(threading.main_thread().ident or 0, self._taken[0])
         if late > _STUCK_SECONDS and self.is_stepping and not self.alone:
             self._world.abort(KeyboardInterrupt(f"{self.deadline.reason}; the last checkpoint and the record hold"))

@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 import psutil
 
+from mpiga.algorithms.local_search_plan import LocalSearchPlan
 from mpiga.core.errors import InputError
 from mpiga.core.tiling import Tiling
-from mpiga.evaluation.local_search import LocalSearchPlan
 from mpiga.models import Global
 from mpiga.parallel.comm import Comm
 from mpiga.run.plan import Plan
@@ -49,9 +49,9 @@ def _needs(plan: Plan, tiling: Tiling, rank: int) -> dict[str, float]:
     """The bytes for each use. An owner needs its share, room for the offspring, and their pending values."""
     space, algorithms = plan.space, plan.algorithms
     rows = tiling.tile(rank).stored_size if rank < tiling.owners else 0
-    offspring = rows * max(algorithm.room / algorithm.population for algorithm in algorithms)
+    offspring = rows * max(algorithm.offspring_rows / algorithm.population for algorithm in algorithms)
     if tiling.splits[1] > 1 and isinstance(plan.model, Global):  # a shard's fetched parents
-        offspring = rows * (1 + algorithms[0].arity / next((c.siblings for c in algorithms[0].crossovers), 1))
+        offspring = rows * (1 + algorithms[0].parents_per_child)
     if (least := (rows + offspring) * (space.genome_bytes + 16)) > psutil.virtual_memory().total:
         return {"population": least}  # even the columns of no one could take too much
     entries = max(rows, offspring)

@@ -1,5 +1,7 @@
 """Counting evaluations in the logical order, in a step where slots take unequal numbers of them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mpiga.core.arrays import Array
@@ -9,14 +11,21 @@ from mpiga.models import LocalPopulation
 class Numbering:
     """All owners make one together, from their slots and the evaluations that each takes."""
 
-    def __init__(self, colony: LocalPopulation, slots: Array, amounts: Array) -> None:
-        order, tile, owners = slots.argsort(), colony.tile, colony.owners
-        self._slots, amounts = slots[order], amounts[order]
-        self._before, self.total = amounts.cumsum() - amounts, int(amounts.sum())
+    def __init__(self, search: LocalPopulation, line_slots: int, spent: Sequence[tuple[Array, Array]]) -> None:
+        nothing = np.empty(0, np.int64)
+        slots, amounts = map(np.concatenate, zip((nothing, nothing), *spent, strict=True))
+        tile = search.tile
+        owners = search.owners
+        order = slots.argsort()
+        amounts = amounts[order]
+        self._slots = slots[order]
+        self._before = amounts.cumsum() - amounts
+        self.total = int(amounts.sum())
         if owners.size == 1:
             return
         # A line of the grid passes through a row of tiles, so it is enough to share a sum for each piece of a line.
-        lines, across = self._slots // colony.line_slots - tile.ys.start, tile.tiling.splits[1]
+        lines = self._slots // line_slots - tile.ys.start
+        across = tile.tiling.splits[1]
         sums = np.bincount(lines, amounts, len(tile.ys)).astype(np.int64)
         pieces = np.arange(tile.ys.start, tile.ys.stop) * across + owners.rank % across
         everyone = np.zeros(tile.tiling.shape[0] * across, np.int64)

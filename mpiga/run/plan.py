@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, field_validator
 
-from mpiga.algorithms import Algorithm
+from mpiga.algorithms import Strategy
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.functions import Function
@@ -105,7 +105,7 @@ class Plan(Aim, Handling):
     """The settings, which a job file spells in tables of the same names."""
 
     space: Space = Field(kw_only=True)
-    algorithm: Several[Algorithm] = ()
+    algorithm: Several[Strategy] = ()
     model: Model = Global()
     start: AnyCase[Start] = "uniform"
     stop: Stop = Stop()
@@ -126,7 +126,7 @@ class Plan(Aim, Handling):
         try:
             plan = cls(**{name: value for name, value in settings.items() if value is not None})
             tables: tuple[Any, ...] = several(algorithm) or ({},)
-            scope = Scope(plan.space, plan.ranking, objective)
+            scope = Scope(plan.space, plan.ranking, objective, plan.is_asynchronous)
             plan = plan.replace(algorithm=[plan._with_kind(table, scope) for table in tables])
         except SettingError as error:
             raise SettingError(error.problem, error.keys) from None
@@ -169,7 +169,7 @@ class Plan(Aim, Handling):
         return isinstance(self.model, Global) and self.model.asynchronous
 
     @property
-    def algorithms(self) -> tuple[Algorithm, ...]:
+    def algorithms(self) -> tuple[Strategy, ...]:
         return several(self.algorithm)
 
     def seeded(self, otherwise: int | None = None) -> Self:
@@ -194,13 +194,13 @@ class Plan(Aim, Handling):
     @property
     def layout(self) -> dict[str, Any]:
         """The shape of the stored state."""
-        steps = max(algorithm.steps for algorithm in self.algorithms)
+        steps = max(algorithm.steps_per_generation for algorithm in self.algorithms)
         return {"columns": sorted(self.columns), "values": self.ranking.width, "steps": steps}
 
     def repairer(self, batch: BatchMode) -> Callable[[Array, Array], None] | None:
         return repairer(self.repair, self.space, batch) if self.repair else None
 
-    def settle(
+    def local_population(
         self, x0: Array, tiling: Tiling, owners: Comm, batch: BatchMode, objective: Any = None
     ) -> LocalPopulation:
         assert self.seed is not None
@@ -217,7 +217,7 @@ class Plan(Aim, Handling):
             repair,
             objective,
         )
-        return self.model.settle(setup, owners)
+        return self.model.local_population(setup, owners)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from mpiga.core.arrays import Array, Table, Tree
 from mpiga.core.population import Population
 from mpiga.core.ranking import FAILED, INFEASIBLE, Ranking
+from mpiga.run import sums
 from mpiga.run.census import Census, tabulated
 from mpiga.run.front import Front
 from mpiga.run.snapshots import Snapshot, joined
@@ -45,7 +46,7 @@ _NO_FINDS = Improvements(np.empty(0, int), np.empty(0), np.empty(0))
 
 @dataclass(slots=True)
 class Update:
-    """What some ranks have seen since they last met. No grouping of merges changes the outcome."""
+    """What some ranks have seen since the last stop check. No grouping of merges changes the outcome."""
 
     evaluations: int = 0
     failures: int = 0
@@ -57,20 +58,22 @@ class Update:
     unwritten: Blocks = field(default_factory=list)  # rows of the record that these ranks cannot write
     snapshots: dict[int, Snapshot] = field(default_factory=dict)  # by generation
     censuses: dict[int, Census] = field(default_factory=dict)  # by generation
+    is_interrupted: bool = False
+    is_replaying: bool = False
 
     @classmethod
     def of(cls, evaluations: Table, ranking: Ranking) -> Self:
         """From rows of the record."""
         genes, values, numbers = (np.ascontiguousarray(evaluations[name]) for name in ("genes", "values", "evaluation"))
-        news = cls(len(numbers), int(evaluations["has_failed"].sum()))
+        update = cls(len(numbers), int(evaluations["has_failed"].sum()))
         costs = ranking.costs(values, strict=True)
         if ranking.objectives > 1:
-            news.front.add(Population(genes=genes, values=values), costs, 0, numbers)
+            update.front.add(Population(genes=genes, values=values), costs, 0, numbers)
         elif costs.min() < FAILED:
             row = costs[:, 0].argmin()
-            news.finds.append(Improvements(numbers, costs[:, 0], values[:, 0]))
-            news.best = Best(costs[row, 0], numbers[row], 0, values[row], genes[row])
-        return news
+            update.finds.append(Improvements(numbers, costs[:, 0], values[:, 0]))
+            update.best = Best(costs[row, 0], numbers[row], 0, values[row], genes[row])
+        return update
 
     def absorb(self, other: Update) -> Self:
         self.evaluations += other.evaluations
@@ -90,7 +93,9 @@ class Update:
         return self
 
     def merge(self, other: Update) -> Self:
-        """Also drops the finds that are no improvements, so that the news of many ranks is no longer than one's."""
+        """Also drops the finds that are no improvements, so that the update of many ranks is no longer than one's."""
+        self.is_interrupted |= other.is_interrupted
+        self.is_replaying |= other.is_replaying
         if self.absorb(other).finds:
             self.finds = [_improvements(self.finds, FAILED)]
         return self
@@ -138,28 +143,28 @@ class Progress:
         """A genome of the answer, and its values."""
         return (self.front.genes[0], self.front.values[0]) if self.front else (self.best.genes, self.best.values)
 
-    def including(self, news: Update) -> Progress:
-        evaluation, cost, fun = _improvements(news.finds, self.best.cost) if news.finds else _NO_FINDS
+    def including(self, update: Update) -> Progress:
+        evaluation, cost, fun = _improvements(update.finds, self.best.cost) if update.finds else _NO_FINDS
         improvements, history = self.improvements, self.history
         if len(fun):
             numbers = improvements["number"][-1:].sum() + 1 + np.arange(len(fun))
             improvements = _extended(improvements, numbers, evaluation, fun, cost < INFEASIBLE)
-        if news.tallies:
-            tallies = np.array(list(news.tallies.values()))
+        if update.tallies:
+            tallies = np.array(list(update.tallies.values()))
             evaluations = self.evaluations + tallies[:, 0, sums.EVALUATIONS]
             best = np.append(self.best.values[0], fun)[evaluation.searchsorted(evaluations, side="right")]
             failures = self.failures + tallies[:, 0, sums.FAILURES]
-            steps = np.array(list(news.tallies))
+            steps = np.array(list(update.tallies))
             history = _extended(history, steps, evaluations, failures, best, sums.means(tallies))
         census = self.census
-        if news.censuses:
-            rows = tabulated(news.censuses)
+        if update.censuses:
+            rows = tabulated(update.censuses)
             census = _extended(census or {name: column[:0] for name, column in rows.items()}, *rows.values())
-        best_now, front = better(self.best, news.best), self.front
-        if news.front or (front and news.thins_front):
-            front = Front([*([front] if front else []), *news.front]).points(thinned=news.thins_front)
+        best_now, front = better(self.best, update.best), self.front
+        if update.front or (front and update.thins_front):
+            front = Front([*([front] if front else []), *update.front]).points(thinned=update.thins_front)
             best_now = Best(step=front.columns["step"].max(initial=0))
-        counts = self.evaluations + news.evaluations, self.failures + news.failures
+        counts = self.evaluations + update.evaluations, self.failures + update.failures
         return Progress(*counts, best_now, history, improvements, front, census)
 
     def state(self) -> Tree:

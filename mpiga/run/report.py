@@ -79,11 +79,11 @@ def message_for(reason: str, result: Result, finalists: Table) -> str:
     return "; ".join(parts) if reason else ""
 
 
-def from_memory(colony: LocalPopulation) -> Loader:
+def from_memory(search: LocalPopulation) -> Loader:
     """On all owners together. Until it has been founded there is no population."""
-    share = colony.share
-    population = share.population.blank(0) if colony.is_founding else stripes.gather(share, colony.owners)
-    return functools.partial(_points, share.space, population.columns)
+    workspace = search.workspace
+    population = workspace.population.blank(0) if search.is_founding else stripes.gather(workspace, search.owners)
+    return functools.partial(_points, workspace.space, population.columns)
 
 
 def from_folder(space: Space, path: Path, steps: int) -> Loader:

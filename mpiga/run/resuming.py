@@ -1,10 +1,13 @@
 """What a resume takes from a stored run: the state to go on from, and the evaluations that it need not make again."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpiga.algorithms.per_island import PROPOSED
 from mpiga.core.arrays import Table, Tree
+from mpiga.core.errors import InputError
 from mpiga.evaluation.cache import Entries, entries_of
 from mpiga.evaluation.known import COLUMNS, KnownCalls
 from mpiga.evaluation.returns import Returns
@@ -19,7 +22,7 @@ _STRIPES_AT_ONCE = 16
 class Resumption(NamedTuple):
     state: Tree
     facts: dict[str, Any]
-    keeps_pending: bool
+    has_changed: bool  # The user has accepted a change to the job since the checkpoint.
 
 
 def resumption_of(run: StoredRun | None) -> Resumption | None:
@@ -32,8 +35,18 @@ def resumption_of(run: StoredRun | None) -> Resumption | None:
         # The unfinished step will have other candidates. What it has found and spent still counts.
         state["progress"] = run.saved_progress().state()
     if run.is_outdated:
-        state |= {"finalists": {}, "is_founding": True}
-    return Resumption(state, run.facts, keeps_pending=not (answers or run.is_outdated))
+        state |= {"finalists": {}, "is_founding": True, "arrivals": {}}
+    return Resumption(state, run.facts, has_changed=bool(answers or run.is_outdated))
+
+
+def check_names(search: LocalPopulation, stored: Mapping[int, Table]) -> None:
+    """The stored states of this owner's strategies must have the names that they declare."""
+    for island, declared in search.strategy_states().items():
+        for name in sorted((stored.get(island, {}).keys() ^ declared.keys()) - {PROPOSED}):
+            problem = "lacks" if name in declared else "has the unknown name"
+            raise InputError(
+                f"the stored state of the algorithm {problem} {name!r}; to go on anyway, accept the change"
+            )
 
 
 def cache_entries(run: StoredRun, size: int) -> Entries:
@@ -51,10 +64,10 @@ def cache_entries(run: StoredRun, size: int) -> Entries:
 
 
 def share_known_calls(
-    run: StoredRun | None, lacking: Table | None, returns: Returns, colony: LocalPopulation
+    run: StoredRun | None, lacking: Table | None, returns: Returns, search: LocalPopulation
 ) -> KnownCalls:
     """On all owners together. Only rank 0 has the rows, and each owner gets those of its own slots."""
-    owners = colony.owners
+    owners = search.owners
     if not owners.broadcast(bool(run and lacking and len(lacking["slot"]))):
         return KnownCalls()
     if not (run and lacking):
@@ -64,7 +77,7 @@ def share_known_calls(
     is_common = (lacking["purpose"] == Purpose.FINAL) | (lacking["step"] >= FIRST_TICKET)
     common = np.flatnonzero(is_common)
     # A row does not say whether its step refills the population, so it goes to its owner in either case.
-    ranks = np.concatenate([colony.owner_of(table["slot"], is_refill=is_refill) for is_refill in (False, True)])
+    ranks = np.concatenate([search.owner_of(table["slot"], is_refill=is_refill) for is_refill in (False, True)])
     pairs = np.unique((ranks * len(is_common) + np.tile(np.arange(len(is_common)), 2))[~np.tile(is_common, 2)])
     limits = pairs.searchsorted(np.arange(owners.size + 1) * len(is_common))
 

@@ -7,14 +7,12 @@ import logging
 import operator
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from mpiga.core.errors import InputError, RunError, Stopped, exit_status, notices
 from mpiga.evaluation.callers import Caller, Context, GroupCaller
-from mpiga.evaluation.checks import Checks
 from mpiga.evaluation.command import Command
 from mpiga.evaluation.dispatch import Dispatcher
-from mpiga.evaluation.policy import Evidence, FailurePolicy
+from mpiga.evaluation.policy import FailurePolicy
 from mpiga.evaluation.pool import WorkerPool
 from mpiga.evaluation.worker import serve
 from mpiga.parallel import slurm
@@ -23,45 +21,25 @@ from mpiga.parallel.joining import open_world
 from mpiga.parallel.placement import limited_threads, place, watching_neighbor
 from mpiga.parallel.world import World
 from mpiga.run import advice, identity, memory, record_tables
-from mpiga.run.checking import Review
-from mpiga.run.checkpoints import Checkpoints, Status
-from mpiga.run.driver import Callback, Driver, ProgressLine
+from mpiga.run.checkpoints import Checkpoints
 from mpiga.run.evaluators import Recording, evaluating, make_caller
-from mpiga.run.evolution import Evolution
 from mpiga.run.interrupts import Interrupts
-from mpiga.run.pipeline import Pipeline
+from mpiga.run.options import Options
+from mpiga.run.owner import Outcome, Owner
 from mpiga.run.plan import Task
 from mpiga.run.result import Result
-from mpiga.run.resuming import share_known_calls
 from mpiga.run.run_folder import RunFolder
 from mpiga.run.seeding import first_genomes
-from mpiga.run.stepper import Stepper
 from mpiga.run.trust import Answer, Refusal
 from mpiga.storage.folder import keep_error
-
-type Outcome = tuple[Status, Result] | Refusal | None
-
-
-@dataclasses.dataclass(frozen=True)
-class Options:
-    """How a task is carried out. None of this changes the search."""
-
-    output: Path | bool | None = None  # True: a numbered folder; None: one only if the run proves costly
-    resume: bool = False
-    accept_change: bool = False
-    keep_values: bool = False
-    callback: Callback | None = None
-    watcher: Callable[[ProgressLine], None] | None = None
-    comm: Any = None
-    is_alone: bool = False  # This rank makes the run by itself, whatever others there are.
-    wants_population: bool = True  # on rank 0 at the end, unless it is large
 
 
 def solve(load: Callable[[], Task], options: Options) -> Result:
     """Every rank calls this, and loads the task for itself."""
-    outcome = _carry_out(load, options, only_checks=False)
-    assert outcome
-    status, result = outcome
+    with _opened(load, options) as session, session.role() as work:
+        session.outcome = work()
+    assert isinstance(session.outcome, tuple)
+    status, result = session.outcome
     if status == "stopped":
         raise Stopped(result)
     if status == "failed":
@@ -71,20 +49,21 @@ def solve(load: Callable[[], Task], options: Options) -> Result:
 
 def check_stored_values(task: Task, options: Options) -> None:
     """Refuses what a resume would, even if the run has no work left. It does none of the work."""
-    _carry_out(lambda: task, options, only_checks=True)
+    with _opened(lambda: task, dataclasses.replace(options, only_checks=True)) as session, session.role() as work:
+        session.outcome = work()
 
 
-def _carry_out(load: Callable[[], Task], options: Options, *, only_checks: bool) -> tuple[Status, Result] | None:
+@contextlib.contextmanager
+def _opened(load: Callable[[], Task], options: Options) -> Iterator[_Session]:
     with (
         contextlib.nullcontext(World()) if options.is_alone else open_world(options.comm) as world,
         _quiet_unless(world.is_root),
     ):
-        session = world.together(lambda: _Session(load(), options, world, only_checks=only_checks))
+        session = world.together(lambda: _Session(load(), options, world))
         with contextlib.closing(session.run_folder):
-            outcome = session.run()
-    if isinstance(outcome, Refusal):
-        raise outcome
-    return outcome
+            yield session
+    if isinstance(session.outcome, Refusal):
+        raise session.outcome
 
 
 @contextlib.contextmanager
@@ -99,18 +78,9 @@ def _quiet_unless(speaking: bool) -> Iterator[None]:
         notices.removeFilter(allow)
 
 
-def _check_options(options: Options) -> None:
-    if options.resume and not isinstance(options.output, Path):
-        raise InputError("to resume, name the run folder (-o FOLDER, or output=)")
-    if options.accept_change and options.keep_values:
-        raise InputError("--accept-change discards the old values and --keep-values keeps them; give only one")
-    if not (options.callback is None or callable(options.callback)):
-        raise InputError(f"callback should be a function (got {options.callback!r})")
-
-
 class _Session:
-    def __init__(self, task: Task, options: Options, world: World, *, only_checks: bool) -> None:
-        _check_options(options)
+    def __init__(self, task: Task, options: Options, world: World) -> None:
+        options.check()
         plan = task.plan
         self._group_size = plan.ranks_per_evaluation
         if not callable(task.function):  # A command's own launcher can do without ranks that are set aside for it.
@@ -118,11 +88,11 @@ class _Session:
         if self._group_size > world.size:
             raise InputError(f"ranks_per_evaluation is {self._group_size}, so start at least as many ranks (-n)")
         make_caller(task, Context())
+        self.outcome: Outcome = None
         self.run_folder = RunFolder()  # Only rank 0 opens it.
         self._task = task
         self._options = options
         self._answer = Answer(options.accept_change, options.keep_values)
-        self._only_checks = only_checks
         self._world = world
         self._interrupts = Interrupts(world)
         self._tiling = plan.tiling(world.size // self._group_size)
@@ -130,11 +100,12 @@ class _Session:
         self._checkpoints = Checkpoints(plan.checkpoint, self.run_folder, task.function, size)
         self._x0 = plan.space.blank(0)
 
-    def run(self) -> Outcome:
+    @contextlib.contextmanager
+    def role(self) -> Iterator[Callable[[], Outcome]]:
+        """Yields this rank's work, whose `outcome` is to be set. On leaving, all ranks get that of rank 0."""
         world = self._world
         recording = self._prepare()
         placement = place(world)
-        outcome = None
         if self._group_size == 1:
             world.vital = self._tiling.owners
         with (
@@ -147,11 +118,15 @@ class _Session:
             context = Context(world.rank, world.size, placement.local_rank, placement.local_size, users_comm)
             caller = make_caller(self._task, context, group)
             if leaders:
-                outcome = self._take_part(leaders, placement.hosts[:: self._group_size], caller, recording)
-            if isinstance(caller, GroupCaller):
-                caller.close() if leaders else caller.follow()
-            shared = world.broadcast(_for_other_ranks(outcome))
-        return outcome if world.is_root else shared
+                with self._evaluating(leaders, placement.hosts[:: self._group_size], caller, recording) as work:
+                    yield work
+                if isinstance(caller, GroupCaller):
+                    caller.close()
+            else:
+                yield caller.follow if isinstance(caller, GroupCaller) else lambda: None
+            shared = world.broadcast(_for_other_ranks(self.outcome))
+        if not world.is_root:
+            self.outcome = shared
 
     def _keep_error(self, path: Path | None, error: BaseException) -> None:
         self.run_folder.discard()
@@ -203,7 +178,10 @@ class _Session:
                 run_folder.open_unnamed()
         return run_folder.recording()
 
-    def _take_part(self, ranks: Comm, hosts: list[int], caller: Caller, recording: Recording) -> Outcome:
+    @contextlib.contextmanager
+    def _evaluating(
+        self, ranks: Comm, hosts: list[int], caller: Caller, recording: Recording
+    ) -> Iterator[Callable[[], Outcome]]:
         """As an owner, or as a worker for one."""
         count = self._tiling.owners
         is_worker = ranks.rank >= count
@@ -211,8 +189,8 @@ class _Session:
         samplers = ranks.size if is_worker else count
         with evaluating(self._task, caller, recording, deadline, self._world.rank, samplers) as (evaluator, cache):
             if is_worker:
-                serve(evaluator, ranks, ranks.rank % count, self._world.whereabouts)
-                return None
+                yield functools.partial(serve, evaluator, ranks, ranks.rank % count, self._world.whereabouts)
+                return
             recorder = evaluator.calls.notes.recorder
             if self.run_folder.is_provisional:
                 recorder.open_folder = self.run_folder.open_unnamed
@@ -221,48 +199,23 @@ class _Session:
             policy = FailurePolicy([ranks.rank, *workers], hosts, recorder, is_patient=is_patient)
             pool = WorkerPool(evaluator, ranks, workers, policy, deadline)
             owners = ranks.first(count)
-            try:
-                outcome: Outcome = self._drive(owners, Dispatcher(evaluator, pool, cache))
-            except Refusal as refusal:
-                outcome = refusal.with_traceback(None)  # The traceback would keep the whole search alive.
+            yield self._owner(owners, Dispatcher(evaluator, pool, cache)).run
             pool.dismiss()
             if not owners.is_root:
                 recorder.close()
             recorder.adopt(owners.reduce(recorder.take_unwritten(), operator.add) if count > 1 else [])
         if owners.is_root:
-            self._wrap_up(outcome, is_costly=policy.is_costly)
-        return outcome
+            self._close_record(is_costly=policy.is_costly)
 
-    def _drive(self, owners: Comm, dispatcher: Dispatcher) -> Outcome:
+    def _owner(self, owners: Comm, dispatcher: Dispatcher) -> Owner:
         task = self._task
-        plan = task.plan
-        run_folder = self.run_folder
-        colony = plan.settle(self._x0, self._tiling, owners, task.batch, task.function)
-        evolution = Evolution(colony, plan.track)
-        if plan.is_asynchronous:
-            stepper: Stepper = Pipeline(evolution, dispatcher, self._interrupts, plan.stop)
-        else:
-            stepper = Stepper(evolution, dispatcher, self._interrupts)
-        checks = owners.broadcast(run_folder.checks)
-        dispatcher.checks = Checks(checks[owners.rank :: owners.size], is_noisy=plan.noisy, are_all=owners.size == 1)
-        if not self._answer.accept_change:  # A changed objective may fail at the stored points.
-            dispatcher.pool.policy.learn(Evidence(tuple(check.key for check in reversed(checks))))
-        review = Review(stepper, run_folder.trust, has_checks=bool(checks))
-        if self._answer or self._only_checks:
-            review.finish(even_without_work=True)
-        if self._only_checks:
-            return None
-        dispatcher.known = share_known_calls(run_folder.run, run_folder.lacking_rows(), plan.returns, colony)
-        options = self._options
-        driver = Driver(plan, stepper, review, self._checkpoints, options.callback, options.watcher)
-        driver.resume(run_folder.run)
-        run_folder.forget_stored_run()
-        return driver.run(wants_population=options.wants_population)
+        search = task.plan.local_population(self._x0, self._tiling, owners, task.batch, task.function)
+        return Owner(task.plan, search, dispatcher, self._checkpoints, self._interrupts, self._options)
 
-    def _wrap_up(self, outcome: Outcome, *, is_costly: bool) -> None:
+    def _close_record(self, *, is_costly: bool) -> None:
         """On rank 0, once every rank's rows are in the record."""
         run_folder = self.run_folder
-        status, result = outcome if isinstance(outcome, tuple) else (None, None)
+        status, result = self.outcome if isinstance(self.outcome, tuple) else (None, None)
         if status in (None, "finished"):
             run_folder.pack(has_finished=status == "finished")
         if result and run_folder.path and run_folder.is_provisional and is_costly:

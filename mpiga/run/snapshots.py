@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mpiga.algorithms import Workspace
+from mpiga.algorithms.workspace import Workspace
 from mpiga.core import extremes
 from mpiga.core.arrays import Array, Table
 from mpiga.core.population import Pools
@@ -25,28 +25,28 @@ def is_due(generation: int) -> bool:
 class SnapshotTaker:
     """Takes one owner's part of each snapshot."""
 
-    def __init__(self, share: Workspace) -> None:
-        self._share, tile, tiling = share, share.tile, share.tile.tiling
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, tile, tiling = workspace, workspace.tile, workspace.tile.tiling
         height, width = tiling.shape
-        count = min(max(_SAMPLED_BYTES // share.space.genome_bytes, 2), _MOST_SAMPLED, tiling.size)
+        count = min(max(_SAMPLED_BYTES // workspace.space.genome_bytes, 2), _MOST_SAMPLED, tiling.size)
         # One from each stretch of the population, so that none is taken twice.
         limits = np.arange(count + 1) * tiling.size // count
         cells = limits[:-1] + (keys_for(0, SAMPLING, 0, limits[:-1]) >> np.uint64(1)).astype(np.int64) % np.diff(limits)
-        self._sampled = np.flatnonzero(tiling.owner(cells) == share.owners.rank)
+        self._sampled = np.flatnonzero(tiling.owner(cells) == workspace.owners.rank)
         self._rows = tile.rows(cells[self._sampled])
         self._patch, self._islands = np.arange(0), np.arange(0)
         if any(tiling.halo):
             whole = Tile(Tiling(tiling.shape, (1, 1)), range(min(height, _PATCH)), range(min(width, _PATCH)))
-            self._patch = np.flatnonzero(tiling.owner(whole.cells()) == share.owners.rank)
+            self._patch = np.flatnonzero(tiling.owner(whole.cells()) == workspace.owners.rank)
             self._patch_rows = tile.rows(whole.cells()[self._patch])
         elif height > 1:
             self._islands = np.arange(tile.ys.start, min(tile.ys.stop, _MOST_ISLANDS))
 
     def take(self) -> Snapshot:
-        population, lines = self._share.population, self._share.tile.lines
+        population, lines = self._workspace.population, self._workspace.tile.lines
         snapshot: Snapshot = {"sample": (self._sampled, population.genes.take(self._rows, axis=0))}
         if len(self._patch):
-            snapshot["patch"] = self._patch, self._share.space.shades(population.genes, self._patch_rows)
+            snapshot["patch"] = self._patch, self._workspace.space.shades(population.genes, self._patch_rows)
         if len(self._islands):
             rows = extremes.best(population.cost, Pools(lines.anchors[: len(self._islands)], lines.offsets), 1)
             snapshot["islands"] = self._islands, population.values[rows[:, 0], 0]

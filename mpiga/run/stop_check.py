@@ -1,84 +1,175 @@
-"""Rank 0's reading of the stop rule, and its choice of when the owners meet next."""
+"""The stop check: now and then the owners report to rank 0, which decides whether to stop, save or go on."""
 
-import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiga.run.evolution import Evolution
-from mpiga.run.progress import Best
-from mpiga.run.stop import Stop
+from mpiga.models import LocalPopulation
+from mpiga.run import memory, report
+from mpiga.run.checking import ResumeChecks
+from mpiga.run.checkpoints import Status
+from mpiga.run.interrupts import Interrupts
+from mpiga.run.local_progress import THINS_FRONT_EVERY, LocalProgress
+from mpiga.run.plan import Plan
+from mpiga.run.progress import Update
+from mpiga.run.reporter import Reporter
+from mpiga.run.result import Result
+from mpiga.run.saving import Saver
+from mpiga.run.snapshots import SnapshotTaker
+from mpiga.run.stop_rules import StopRules
+from mpiga.run.synchronous import SynchronousWorkers
 
-_MEETING_SECONDS = 0.1  # between meetings, so that they cost little and still keep time
-_LONGEST_SPAN = 200  # steps, in case they suddenly get slower
+Callback = Callable[[Result], Any]
+
+BUDGET_SPENT = "used the budget of evaluations"
+_BY_USER = "stopped by "
+_MOST_CHEAP_FAILURES = 256  # A run ends after so many if nothing has succeeded.
+
+
+class ProgressLine(NamedTuple):
+    generation: int  # It is -1 during the first population.
+    evaluations: int
+    best: str
+    share: float | None  # This much is done, if a limit can be foreseen.
+    output: Path | None
+
+
+class Decision(NamedTuple):
+    """What rank 0 tells the other owners."""
+
+    status: Status = "running"
+    message: str = ""
+    has_folder: bool = False
+    is_save_due: bool = False
+    span: int = 0  # The loop takes so many turns before the next check.
+    budget: int | None = None  # It is set if the one step may cost more than is left.
+    works_together: bool = False
 
 
 class StopCheck:
-    """When the owners meet depends on the clock. So what a meeting decides must not change the search."""
+    def __init__(
+        self,
+        plan: Plan,
+        search: LocalPopulation,
+        progress: LocalProgress,
+        workers: SynchronousWorkers,
+        rules: StopRules,
+        reporter: Reporter,
+        saver: Saver,
+        checks: ResumeChecks,
+        interrupts: Interrupts,
+        callback: Callback | None,
+        watcher: Callable[[ProgressLine], None] | None,
+    ) -> None:
+        self.decision = Decision()
+        self._search = search
+        self._progress = progress
+        self._workers = workers
+        self._rules = rules
+        self._reporter = reporter
+        self._saver = saver
+        self._checks = checks
+        self._interrupts = interrupts
+        self._watcher = watcher
+        self._owners = search.owners
+        hooks = {"the callback": callback, "the stop rule": plan.stop.rule and plan.stop.rule.call}
+        self._hooks = {name: hook for name, hook in hooks.items() if hook}
+        self._calls_back = self._owners.broadcast(bool(self._hooks))
+        self._called_back_at = 0  # This is the search's step at that time.
+        self._is_large = memory.is_large(plan.space, search.tile.tiling)
+        self._has_front = plan.ranking.objectives > 1
+        # A single owner has seen all results, and needs no check to know that a rule is met.
+        self._watches_alone = rules.watches_best and self._owners.size == 1 and not self._has_front
+        self._turns = 0  # The loop has taken so many since the last check.
 
-    def __init__(self, stop: Stop, evolution: Evolution, settles_every: int, shortest_span: int = 1) -> None:
-        self._shortest_span = shortest_span
-        self.stop, self._evolution, self._steps = stop, evolution, evolution.steps_per_generation
-        self._settling_steps, self._target_at_any_step = settles_every * self._steps, settles_every == 1
-        self.watches_best = stop.target is not None or stop.stall is not None
-        self._target = -math.inf
-        if stop.target is not None:
-            self._target = evolution.ranking.cost(np.array([[stop.target, 0.0][: evolution.ranking.width]]))[0]
-        self.are_steps_slow = True  # enough for one more exchange in each to cost nothing
-        self._last_meeting: tuple[int, float] | None = None
+    def resume(self, last_message: str) -> None:
+        """A function that has ended the run is asked again, or a finished run would go on."""
+        self._called_back_at = self._search.step - last_message.startswith(_BY_USER)
 
-    @property
-    def is_settling(self) -> bool:
-        """Whether rules that need everyone's news are read now."""
-        return (self._evolution.step - 1) % self._settling_steps == 0
+    def is_met(self) -> bool:
+        """On all owners together."""
+        is_within_span = self._turns < self.decision.span
+        if is_within_span and not (self._watches_alone and self._rules.reason_by_best(self._progress.best)):
+            self._turns += 1
+            return False
+        if self.decision.status == "running":
+            self._check()
+        return self.decision.status != "running" and not self._workers.drain()
 
-    def settled(self, best: Best) -> str:
-        """Which of those rules is met, if any is."""
-        stop, is_settling = self.stop, self.is_settling
-        if best.cost <= self._target and stop.target is not None and (is_settling or self._target_at_any_step):
-            return f"reached the target {stop.target:g}"
-        if stop.stall and is_settling and self._evolution.generation + (-best.step // self._steps) >= stop.stall:
-            return f"no improvement in {stop.stall} generations"
-        return ""
+    def _check(self) -> None:
+        workers = self._workers
+        update = self._reporter.gather(is_interrupted=self._interrupts.pending, is_replaying=workers.is_replaying)
+        self._checks.update()
+        users_reason = self._call_back() if self._calls_back else ""
+        decision = self._owners.broadcast(self._decide(update, users_reason) if self._owners.is_root else None)
+        self.decision = decision
+        self._turns = 1
+        self._interrupts.is_stepping = decision.status == "running"
+        self._saver.is_due = decision.is_save_due
+        workers.budget = decision.budget
+        workers.works_together = decision.works_together
+        if decision.has_folder and not self._progress.snapshot_taker:
+            self._progress.snapshot_taker = SnapshotTaker(self._search.workspace)
 
-    def reason(self, best: Best, seconds: float) -> str:
-        """Why the run ends here, if it does. The budget is for the caller, who knows the next step's size."""
-        stop, generation = self.stop, self._evolution.generation
-        if self._evolution.colony.is_founding:
+    def _call_back(self) -> str:
+        """Returns why the user's functions end the run, if they do."""
+        search = self._search
+        if search.step <= self._called_back_at or not self._rules.is_at_fixed_check or search.is_founding:
             return ""
-        if reason := self.settled(best):
-            return reason
-        if stop.generations is not None and generation >= stop.generations:
-            return f"completed {generation} generations"
-        if stop.seconds and seconds >= stop.seconds:
-            return f"searched for {stop.seconds:g} seconds"
-        return ""
+        self._called_back_at = search.step
+        result, _ = self._reporter.report()
+        if not self._is_large:
+            result._load = report.from_memory(search)
+        answers = {name: hook(result) for name, hook in self._hooks.items() if self._owners.is_root}
+        # Only True counts: a callback may end in a call that happens to return a number.
+        return next((_BY_USER + name for name, answer in answers.items() if answer is True or answer is np.True_), "")
 
-    def allowance(self, evaluations: int) -> float:
-        return math.inf if self.stop.evaluations is None else self.stop.evaluations - evaluations
+    def _decide(self, update: Update, users_reason: str) -> Decision:
+        search = self._search
+        progress = self._reporter.progress
+        seconds = self._reporter.seconds
+        checkpoints = self._saver.checkpoints
+        run_folder = checkpoints.run_folder
+        deadline = self._interrupts.deadline
+        run_folder.keep_if_due()
+        self._saver.recorder.folder = run_folder.path
+        if self._watcher:
+            share = self._rules.share_done(progress.evaluations, seconds)
+            self._watcher(ProgressLine(search.generation, progress.evaluations, str(progress), share, run_folder.shown))
+        has_only_failures = not (search.is_founding or progress.has_answer)
+        is_patient = self._workers.dispatcher.pool.policy.is_patient
+        if has_only_failures and progress.failures >= _MOST_CHEAP_FAILURES and not is_patient:
+            return Decision("failed")
+        if reason := self._rules.reason(progress.best, seconds) or users_reason:
+            return Decision("finished", reason)
+        if self._rules.allowance(progress.evaluations) <= 0:
+            return Decision("finished", BUDGET_SPENT)
+        if update.is_interrupted or deadline.seconds_left < checkpoints.saving_seconds:
+            return Decision("stopped", deadline.reason)
+        return self._going_on(seconds, is_replaying=update.is_replaying)
 
-    def span(self, seconds: float, seconds_left: float, *periods: int | None, every_settling: bool) -> int:
-        """How many steps to take before the next meeting, at most. One also falls on each multiple of the periods."""
-        done = self._evolution.step - 1
-        span, (before, then) = 1.0, self._last_meeting or (done, seconds)
-        self._last_meeting = done, seconds
-        if self._evolution.colony.is_founding:
-            return 1
-        if done > before:
-            each = max(seconds - then, 1e-9) / (done - before)
-            self.are_steps_slow, relaxed = each > _MEETING_SECONDS / 2, self._shortest_span * each * 1.001
-            period = min(max(_MEETING_SECONDS, relaxed), (self.stop.seconds or math.inf) - seconds, seconds_left / 2)
-            span = min(period / each, 4 * (done - before), _LONGEST_SPAN)
-        for steps in (
-            *(self._steps * period for period in periods if period),
-            *[self._settling_steps] * every_settling,
-        ):
-            span = min(span, steps - done % steps)
-        if self.stop.generations is not None:
-            span = min(span, self.stop.generations * self._steps - done)
-        return max(1, int(span))
-
-    def progress(self, evaluations: int, seconds: float) -> float | None:
-        """The share that is done, by the nearest of the limits that can be foreseen."""
-        stop, generation = self.stop, max(self._evolution.step - 1, 0) / self._steps
-        pairs = ((generation, stop.generations), (evaluations, stop.evaluations), (seconds, stop.seconds))
-        return max((min(done / limit, 1.0) for done, limit in pairs if limit), default=None)
+    def _going_on(self, seconds: float, *, is_replaying: bool) -> Decision:
+        search = self._search
+        rules = self._rules
+        progress = self._reporter.progress
+        checkpoints = self._saver.checkpoints
+        periods = checkpoints.period_in_generations, THINS_FRONT_EVERY * self._has_front
+        needs_fixed_checks = self._calls_back or (rules.watches_best and not self._watches_alone)
+        by_clock = rules.span_by_clock(self._turns, seconds, self._interrupts.deadline.seconds_left)
+        span = max(1, int(min(by_clock, rules.span_by_steps(periods, stops_at_fixed_checks=needs_fixed_checks))))
+        # Until a step has succeeded with calls of its own, its time says nothing about the next one's.
+        has_succeeded = progress.has_answer and self._workers.dispatcher.pool.policy.controls
+        is_unproven = is_replaying or self._checks.is_open or not has_succeeded
+        allowance = rules.allowance(progress.evaluations)
+        affordable = allowance / search.most_evaluations
+        may_be_dropped = is_unproven or affordable < 1 or (span == 1 and rules.are_steps_slow)
+        generation = search.generation if search.is_between_generations else None
+        return Decision(
+            has_folder=checkpoints.run_folder.takes_checkpoints,
+            is_save_due=checkpoints.is_due(search.step, generation, seconds) and not self._checks.is_in_doubt,
+            span=int(min(1 if is_unproven else span, affordable)),
+            budget=int(allowance) if affordable < 1 else None,
+            works_together=self._owners.size > 1 and may_be_dropped,
+        )

@@ -110,7 +110,7 @@ class StoredRun:
     def lacking_rows(self) -> Table:
         """The valid rows that the checkpoint's population does not yet rest on."""
         rows = self.record.since(int(self.state.get("needed_from", 0)))
-        if tickets := self.state.get("stepper"):
+        if tickets := self.state.get("tickets"):
             steps = rows["step"]
             is_admitted = (steps >= FIRST_TICKET) & (steps < tickets["next"]) & ~np.isin(steps, tickets["open"])
             rows = taken(rows, ~is_admitted)
@@ -133,12 +133,12 @@ class StoredRun:
         evaluations = _whole_evaluations(taken(lacking, lacking["purpose"] == Purpose.SEARCH), self.job["repeats"])
         if not len(evaluations["slot"]):
             return saved
-        news = Update.of(evaluations, self.ranking)
+        update = Update.of(evaluations, self.ranking)
         if "reported" in self.state and not self.is_outdated:  # The unfinished step is in both.
             complete = Progress.from_state(self.state["progress"])
-            news.evaluations = max(news.evaluations - (saved.evaluations - complete.evaluations), 0)
-            news.failures = max(news.failures - (saved.failures - complete.failures), 0)
-        return saved.including(news)
+            update.evaluations = max(update.evaluations - (saved.evaluations - complete.evaluations), 0)
+            update.failures = max(update.failures - (saved.failures - complete.failures), 0)
+        return saved.including(update)
 
 
 def _whole_evaluations(rows: Table, repeats: int) -> Table:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mpiga.algorithms import Workspace
+from mpiga.algorithms.workspace import Workspace
 from mpiga.core.population import Population
 from mpiga.core.tiling import Tile
 from mpiga.evaluation.pending import merged
@@ -17,48 +17,50 @@ if TYPE_CHECKING:
     from mpiga.storage.format import LongTable
 
 
-def collect(share: Workspace, owners: Comm) -> Iterator[Population]:
+def collect(workspace: Workspace, owners: Comm) -> Iterator[Population]:
     """On rank 0, the population's stripes in logical order. Other owners must run through it too, and get nothing."""
-    like, home = share.population, share.tile
+    like, home = workspace.population, workspace.tile
     for stripe in home.tiling.stripes(stripe_rows(like.row_bytes)):
         if not owners.is_root:
             if (part := stripe.overlap(home)).size:
-                _send(home.view(share.population, part), part, owners, 0)
+                _send(home.view(workspace.population, part), part, owners, 0)
             continue
         whole, parts = like.blank(stripe.size), stripe.parts()
         for rank, part in parts.items():
             if rank and len(parts) == 1:
                 whole = _receive(like, part, owners, rank)
             else:
-                source = part.view(_receive(like, part, owners, rank)) if rank else home.view(share.population, part)
+                source = (
+                    part.view(_receive(like, part, owners, rank)) if rank else home.view(workspace.population, part)
+                )
                 stripe.view(whole, part)[:] = source
         yield whole
 
 
-def gather(share: Workspace, owners: Comm) -> Population:
+def gather(workspace: Workspace, owners: Comm) -> Population:
     """On rank 0, a copy of the whole population."""
     if owners.size == 1:
-        return share.population.take(share.tile.lines.rows.ravel())
-    whole, start = share.population.blank(share.tile.tiling.size if owners.is_root else 0), 0
-    for stripe in collect(share, owners):
+        return workspace.population.take(workspace.tile.lines.rows.ravel())
+    whole, start = workspace.population.blank(workspace.tile.tiling.size if owners.is_root else 0), 0
+    for stripe in collect(workspace, owners):
         whole[start : (start := start + len(stripe))] = stripe
     return whole
 
 
-def distribute(share: Workspace, owners: Comm, stored: LongTable | None) -> None:
+def distribute(workspace: Workspace, owners: Comm, stored: LongTable | None) -> None:
     """Fill each owner's rows. Only rank 0 has what is `stored`."""
-    like, home, start = share.population, share.tile, 0
+    like, home, start = workspace.population, workspace.tile, 0
     for stripe in home.tiling.stripes(stripe_rows(like.row_bytes)):
         if stored is None:
             if (part := stripe.overlap(home)).size:
-                home.view(share.population, part)[:] = part.view(_receive(like, part, owners, 0))
+                home.view(workspace.population, part)[:] = part.view(_receive(like, part, owners, 0))
             continue
         whole = Population(**stored[start : (start := start + stripe.size)])
         for rank, part in stripe.parts().items():
             if rank:
                 _send(stripe.view(whole, part), part, owners, rank)
             else:
-                home.view(share.population, part)[:] = stripe.view(whole, part)
+                home.view(workspace.population, part)[:] = stripe.view(whole, part)
 
 
 def collect_pending(table: Population, owners: Comm) -> tuple[int, Iterator[Population]]:
@@ -69,11 +71,11 @@ def collect_pending(table: Population, owners: Comm) -> tuple[int, Iterator[Popu
     return size, (owners.reduce(table[limits[i] : limits[i + 1]], merged) for i in range(len(limits) - 1))
 
 
-def distribute_pending(colony: LocalPopulation, stored: LongTable | None) -> Iterator[Population]:
+def distribute_pending(search: LocalPopulation, stored: LongTable | None) -> Iterator[Population]:
     """The stored entries for this owner's slots."""
     stripes = iter(stored or ())
-    while stripe := colony.owners.broadcast(next(stripes, {})):
-        yield Population(**stripe).take(np.flatnonzero(colony.holds(stripe["slots"])))
+    while stripe := search.owners.broadcast(next(stripes, {})):
+        yield Population(**stripe).take(np.flatnonzero(search.holds(stripe["slots"])))
 
 
 def _send(source: Population, part: Tile, owners: Comm, rank: int) -> None:

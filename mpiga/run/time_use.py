@@ -19,7 +19,7 @@ class TimeUse:
     def begin(self) -> None:
         self._start, self._waited_before, self.saving = clock(), waiting.waited(), 0.0
 
-    def excuse(self, start: float, waited: float) -> None:
+    def count_save(self, start: float, waited: float) -> None:
         """A save has ended that began at these readings. Its waits are part of it."""
         self.saving += clock() - start
         self._waited_before += waiting.waited() - waited

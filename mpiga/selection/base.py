@@ -20,7 +20,6 @@ class Contenders(NamedTuple):
     pools: Pools
     keys: Array  # one for each pool
     past_worst: Array | None = None  # each pool's worst grade in its last `memory` generations
-    leaders: Pools | None = None  # shorter pools that hold all who tie for best
 
 
 class Selection(Operator, Choice):

@@ -37,7 +37,7 @@ class Best(Selection):
     kind = "best"
 
     def choose(self, contenders: Contenders, chosen: Array) -> None:
-        pools = contenders.leaders or contenders.pools
+        pools = contenders.pools
         _best(contenders.cost, *pools, contenders.keys, np.empty(len(pools.offsets), np.int64), chosen)
 
     def select_distinct(self, contenders: Contenders, count: int) -> Array:

@@ -68,7 +68,7 @@ class Stored:
             self.tree = _read_tree(self._file, groups)
             if groups is None:
                 if version == 1:
-                    version_1.upgrade_state(self.tree["state"])
+                    version_1.upgrade_state(self.tree["state"], self.job)
                 self.population, self.pending = (LongTable(self._file[name]) for name in _LONG_TABLES)
             on_error.pop_all()
 

@@ -19,6 +19,7 @@ import numpy as np
 from mpiga.core.arrays import Array, Table, Tree
 from mpiga.core.errors import InputError
 from mpiga.core.fingerprints import VOLATILE, is_of_text, without_digests
+from mpiga.storage import strategy_states
 from mpiga.storage.manifest import Manifest
 from mpiga.storage.rows import FINAL_STEP, FIRST_TICKET, UNKNOWN, Layout, Outcome, Purpose, columns_of, row_type
 
@@ -27,18 +28,54 @@ _JOURNAL = "journal"
 _FRAME = struct.Struct("<II")  # holds the length and the CRC-32 of a journal's entry
 _HEAD = struct.Struct("<qqqI")  # holds its step, slot and turn, and its count of values
 _OF_OPERATORS = re.compile(r"(algorithm|model|start|x0)\b")
+_OF_MODELS = re.compile(r"context|best|best_cost|is_stale|best_when_checked|to_restart|waiting_.*")
 _OUTDATED_SESSION = 0
 _CURRENT_SESSION = 1
 
 
-def upgrade_state(state: dict[str, Any]) -> None:
+def upgrade_state(state: dict[str, Any], job: dict[str, Any]) -> None:
     """Gives a checkpoint's `state` the names of the present format."""
     if "record" in state:  # An interactive run has none.
         state["progress"] = state.pop("record")
         state["needed_from"] = state["progress"]["evaluations"]
+        state["tickets"] = state.pop("stepper", {})
+        state["strategies"] = strategy_states.grouped(_strategy_states(state["islands"], job["algorithm"]))
+        state["islands"] = {name: rows for name, rows in state["islands"].items() if _OF_MODELS.fullmatch(name)}
         for progress in (state["progress"], state.get("reported", state["progress"])):
             improvements = progress["improvements"]
             improvements.setdefault("feasible", np.ones(len(improvements["fun"]), bool))
+
+
+def _strategy_states(arrays: Table, algorithms: Any) -> dict[int, Table]:
+    """Each array had a row for every island, whichever algorithm ran there."""
+    algorithms = algorithms if isinstance(algorithms, list) else [algorithms]
+    states = {}
+    for island in range(max(map(len, arrays.values()), default=0)):
+        row = {name: rows[island, ...] for name, rows in arrays.items()}
+        if state := _strategy_state(row, algorithms[island % len(algorithms)]):
+            states[island] = state
+    return states
+
+
+def _strategy_state(row: Table, algorithm: dict[str, Any]) -> Table:
+    members = [f"{number}_{part['kind']}" for number, part in enumerate(algorithm.get("members") or [algorithm])]
+    team = _without_prefix(row, "_".join(members))
+    if "is_running" not in team:
+        names = [name for name in row if name.startswith("worst_of_") or name == "threshold"]
+        return {name: row[name] for name in names}
+    state = {"turn": team["turn"], "spent": team["spent"]} if algorithm["kind"] == "portfolio" else {}
+    for number, member in enumerate(members):
+        own = {name: array for name, array in _without_prefix(row, member).items() if name[0].isalpha()}
+        own = {name: array for name, array in own.items() if name not in ("turn", "spent")}
+        # Only the sum over the members was kept, and only the sum is used.
+        own |= {"is_running": team["is_running"][number, ...], "begun": np.asarray(team["begun"] * (number == 0))}
+        prefix = f"{number}_" if algorithm["kind"] == "portfolio" else ""
+        state |= {prefix + name: array for name, array in own.items()}
+    return state
+
+
+def _without_prefix(row: Table, prefix: str) -> Table:
+    return {name.removeprefix(f"{prefix}_"): array for name, array in row.items() if name.startswith(f"{prefix}_")}
 
 
 def has_journal(run_folder: Path) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 
 from mpiga.core.errors import InputError, local_notices
 from mpiga.core.fingerprints import without_digests
-from mpiga.run.session import Options, check_stored_values
+from mpiga.run.options import Options
+from mpiga.run.session import check_stored_values
 from mpiga.run.trust import Refusal
 from mpiga.storage import folder
 from mpiga.study.design import Group

@@ -15,7 +15,8 @@ from mpiga.parallel.joining import open_world
 from mpiga.parallel.placement import limited_threads, place
 from mpiga.parallel.tickets import Tickets
 from mpiga.parallel.world import World
-from mpiga.run.session import Options, solve
+from mpiga.run.options import Options
+from mpiga.run.session import solve
 from mpiga.storage import folder
 from mpiga.storage.lock import Lock
 from mpiga.study.design import Group, read_groups

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import PositiveFloat
 
-from mpiga.algorithms import Algorithm, Canonical, Generational
+from mpiga.algorithms import Canonical, Generational, Strategy
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError, RunError
 from mpiga.core.ranking import Goal
@@ -29,7 +29,7 @@ class ExactModel:
     For a population of any size, `step` is the expected distribution of a child. Shares may be given as counts.
     """
 
-    def __init__(self, fitness: Any, algorithm: Algorithm | None = None, goal: Goal = "maximize") -> None:
+    def __init__(self, fitness: Any, algorithm: Strategy | None = None, goal: Goal = "maximize") -> None:
         self.fitness = vector(fitness, "the fitness of each string, from tabulate(objective, bits),")
         self.length = length_of(self.fitness)
         plan = Plan.of(algorithm or Canonical(), space=Bits(self.length), goal=goal)
@@ -88,7 +88,7 @@ def is_plain_flip(mutation: Any) -> bool:
     return isinstance(mutation, BitFlip) and not isinstance(mutation.rate, PerBit)
 
 
-def modelled(algorithm: Algorithm, length: int) -> Generational:
+def modelled(algorithm: Strategy, length: int) -> Generational:
     if algorithm.kind not in ("canonical", "generational") or algorithm.local_search:
         raise InputError(
             f'the exact model is of the algorithms "canonical" and "generational" with no local search, not of this '

@@ -1,17 +1,13 @@
 """Each algorithm against its definition and against published figures."""
 
-from unittest import mock
 
 import numpy as np
 import pytest
 from helpers import SPACES, Counted, assert_same, checks, rugged, two_objectives
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import stats
 
 import mpiga
 from mpiga import Stop, local_search, problems, selection
-from mpiga.algorithms import foresight, shortlists
 
 REALS = SPACES["reals"]
 COPYING = {"crossover": [], "mutation": []}
@@ -358,47 +354,3 @@ def test_a_list_of_selections_gives_each_parent_its_own():
     )
     generations(objective, [(-1, 0)] * 5, algorithm, 1, x0=x0)
     np.testing.assert_array_equal(objective.points[5:], (x0 + x0[3]) / 2)
-
-
-@pytest.mark.parametrize(
-    "algorithm",
-    [
-        mpiga.SteadyState(40),
-        mpiga.Genitor(41, children=3, distinct=True, replacement="crowding"),
-        mpiga.SteadyState(30, selection=["tournament", "random"], mutation={"kind": "gaussian", "adapt": "self"}),
-        mpiga.SteadyState(4200, crossover=mpiga.crossover.SBX(eta=mpiga.schedules.Linear(1, 9, 2))),
-    ],
-    ids=["plain", "crowding", "adapted", "long"],
-)
-def test_breeding_ahead_and_the_shortlist_change_nothing(algorithm, monkeypatch):
-    def run():
-        stop = Stop(evaluations=max(1000, int(2.2 * algorithm.population)))
-        return mpiga.minimize(lambda x: round(rugged(x), 1), SPACES["reals"], algorithm=algorithm, stop=stop, seed=1)
-
-    quick = run()
-    monkeypatch.setattr(foresight.EagerBreeder, "_forecast", lambda *_: None)
-    monkeypatch.setattr(shortlists, "_LONG_POOL", np.inf)
-    mpiga.testing.assert_same(quick, run())
-
-
-@given(
-    mates=st.sampled_from(["tournament", ["best", "random"]]),
-    kind=st.sampled_from(["worst", "random", "kill_tournament", "oldest", "conservative", "parent"]),
-    accept=st.sampled_from(["always", "if_better"]),
-    elitist=st.booleans(),
-    children=st.integers(1, 3),
-    digits=st.sampled_from([-1, 0, 9]),  # the fewer, the more members tie
-    model=st.sampled_from(["global", mpiga.Islands(2, interval=1)]),
-    seed=st.integers(0, 99),
-)
-@settings(max_examples=150)
-def test_shortlists_change_nothing(mates, kind, accept, elitist, children, digits, model, seed):
-    entry = {"kind": kind, "accept": accept} | ({} if kind in ("worst", "parent") else {"elitist": elitist})
-    algorithm = mpiga.SteadyState(40, children=children, selection=mates, replacement=entry)
-
-    def run(long_pool):
-        with mock.patch.object(shortlists, "_LONG_POOL", long_pool):
-            options = {"algorithm": algorithm, "model": model, "stop": Stop(3), "seed": seed}
-            return mpiga.minimize(lambda x: round(rugged(x), digits), SPACES["reals"], **options)
-
-    mpiga.testing.assert_same(run(1), run(np.inf))

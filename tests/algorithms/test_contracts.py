@@ -89,7 +89,7 @@ def test_every_search_resumes_and_tells_the_truth(keywords):
             assert not in_logical_order or list(result.improvements["evaluation"]) == list(improved + 1)
 
 
-@pytest.mark.parametrize("algorithm", mpiga.algorithms.Algorithm.kinds.values())
+@pytest.mark.parametrize("algorithm", mpiga.Strategy.kinds.values())
 @pytest.mark.parametrize("population", [2, 3, 7, 25])
 @pytest.mark.parametrize("space", [mpiga.Bits(1), mpiga.Reals([(0, 1)]), mpiga.Permutation(1)], ids=lambda s: s.kind)
 def test_tiny_sizes_work_or_are_refused_before_any_evaluation(algorithm, population, space):

@@ -10,7 +10,8 @@ import mpiga
 from mpiga import InputError, problems
 from mpiga.job import load_job
 from mpiga.job.catalog import FAMILIES
-from mpiga.run.session import Options, solve
+from mpiga.run.options import Options
+from mpiga.run.session import solve
 
 JOB = """
 seed = 1

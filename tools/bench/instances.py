@@ -78,7 +78,8 @@ if __name__ == "__main__":
     import sys
 
     from mpiga.job import load_job
-    from mpiga.run.session import Options, solve
+    from mpiga.run.options import Options
+    from mpiga.run.session import solve
 
     found = []
     for job, changes, *_ in json.loads(sys.argv[1]):

@@ -57,7 +57,8 @@ def _record(path, folder):
     from mpiga.core.jit import clock
     from mpiga.evaluation.noting import CallNotes
     from mpiga.job import load_job
-    from mpiga.run.session import Options, solve
+    from mpiga.run.options import Options
+    from mpiga.run.session import solve
     from mpiga.run.snapshots import SnapshotTaker
     from mpiga.storage.recorder import Recorder
 

@@ -104,9 +104,10 @@ def _fixed_shares(ranks):
 
 def _count():
     """From the first population to the last meeting."""
+    from mpiga.run.driver import Driver
+
     from mpiga.parallel.comm import Comm, Tag
     from mpiga.parallel.joining import whole_job
-    from mpiga.run.driver import Driver
 
     world, sent, send, meet, counts = whole_job(), Counter(), Comm.send, Driver._meet, {}
 

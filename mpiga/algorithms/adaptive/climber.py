@@ -1,12 +1,13 @@
 """A (1 + lambda) evolutionary algorithm that also tries its children's gains together."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms.adaptive.base import Adaptive, Strategy
-from mpiga.algorithms.search import Workspace
+from mpiga.algorithms.adaptive.base import Restarting
+from mpiga.algorithms.strategy import State
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.jit import kernel
@@ -14,13 +15,13 @@ from mpiga.core.population import Population
 from mpiga.core.settings import Count, Several, several
 from mpiga.core.streams import fill_words
 from mpiga.mutation import Insert, Multiscale, Mutation, Reverse, Swap
-from mpiga.operators import Brood, Scope
-from mpiga.spaces import BinaryCoded, Bits, BitString, Box, Permutation, Reals, Space
+from mpiga.operators import Brood, Operator, Scope
+from mpiga.spaces import BinaryCoded, Bits, BitString, Box, Permutation, Reals
 
 _SHAKES = 6  # short attempts from shaken copies, after each long one from the best point
 
 
-class Climber(Adaptive):
+class Climber(Restarting):
     """Mutates one point, each child by one of the `mutation`s in turn, and moves to the best child that is not worse.
 
     Two children of the next generation join the changes of all that were better, and of all that were not worse. Some
@@ -38,7 +39,11 @@ class Climber(Adaptive):
     def mutations(self) -> tuple[Mutation, ...]:
         return several(self.mutation)
 
-    def defaults(self, space: Space) -> dict[str, Any]:
+    def operators(self) -> Iterator[Operator]:
+        yield from (*self.mutations, *super().operators())
+
+    def defaults(self, scope: Scope) -> dict[str, Any]:
+        space = scope.space
         if isinstance(space, Permutation):
             return {
                 "mutation": [move(probability=1) for move in (Swap, Insert, Reverse)],
@@ -51,75 +56,92 @@ class Climber(Adaptive):
         if not self.mutations or any(m.reads_standing or m.columns(scope.space) for m in self.mutations):
             raise InputError("climber needs a mutation, and one without adapt, as it has a single parent")
 
-    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
-        return _ClimbStrategy(self, share, island, size)
+    def start(self) -> State:
+        space = self.space
+        self._firsts = np.zeros((self.population, 1), np.int64)
+        self._is_packed = isinstance(space, BitString)
+        self._patience = self.patience or 1
+        return super().start() | {
+            "point": np.zeros_like(space.blank(1)),
+            "cost": 0.0,
+            "runner_up": np.zeros_like(space.blank(1)),
+            "runner_up_cost": 0.0,
+            "joined": np.zeros_like(space.blank(2)),
+            "joins": 0,
+            "stale": 0,
+            "neutral": np.zeros(space.width * self._is_packed, np.uint64),  # These bits lately made no difference.
+        }
 
+    def begin(self, key: Array, leader: Population) -> None:
+        state = self.state
+        state.update(point=leader.genes.copy(), cost=float(leader.cost[0]), runner_up_cost=np.inf, stale=0, joins=0)
+        if self._is_shaken:
+            keys = np.empty((1, 1 + state["attempts"] % (_SHAKES + 1)), np.uint64)
+            fill_words(key, keys)
+            for turn in range(keys.size):
+                self._mutate(state["point"], keys[0, turn : turn + 1], turn, 0)
+            state["cost"] = np.inf
 
-class _ClimbStrategy(Strategy):
-    def __init__(self, settings: Climber, share: Workspace, island: int, size: int) -> None:
-        super().__init__(share, island, size)
-        self._mutations, self._patience, self._generation = settings.mutations, settings.patience or 1, share.generation
-        self._firsts, self._is_packed = np.zeros((size, 1), np.int64), isinstance(share.space, BitString)
-        self.point, self.runner_up, self.joined = (np.zeros_like(share.space.blank(rows)) for rows in (1, 1, 2))
-        self.cost = self.runner_up_cost = 0.0
-        self.stale = self.joins = 0
-        self.neutral = np.zeros(share.space.width * self._is_packed, np.uint64)  # bits that lately made no difference
+    def propose(self, leader: Population) -> Array:
+        state = self.state
+        workspace = self._workspace
+        neutral = state["neutral"]
+        keys = self._keys(workspace.step)
+        genes = self._parent(leader)[0].repeat(len(keys), axis=0)
+        if state["runner_up_cost"] < np.inf and state["stale"] > self._patience / 10:
+            genes[len(keys) // 2 :] = state["runner_up"]
+        # A quarter of the children cross plateaus instead of mutating.
+        drifters = np.arange(3, len(keys) * (np.bitwise_count(neutral).sum() > 5), 4)
+        words = np.empty((len(drifters), len(neutral)), np.uint64)
+        fill_words(~keys[drifters], words)
+        drifted = genes[drifters] ^ words & neutral if len(drifters) else genes[:0]
+        ways = len(self.mutations)
+        for turn in range(ways):
+            some = genes[turn::ways].copy()
+            self._mutate(some, keys[turn::ways].copy(), turn + workspace.step, workspace.generation)
+            genes[turn::ways] = some
+        genes[drifters] = drifted
+        genes[: state["joins"]] = state["joined"][: state["joins"]]
+        state["joins"] = 0  # An asynchronous run may ask again before it tells.
+        return genes
+
+    def learn(self, children: Population, leader: Population) -> bool:
+        state = self.state
+        parent, bar = self._parent(leader)
+        genes = children.genes
+        cost = children.cost
+        order = cost.argsort(kind="stable")
+        words, parent_words, joined = (rows.view(f"u{genes.itemsize}") for rows in (genes, parent, state["joined"]))
+        state["joins"] = _join(words, cost, order, bar, self._is_packed, parent_words, joined)
+        _note_neutral(words[: len(genes) // 2], cost, parent_words[0], bar, state["neutral"])
+        least = float(cost[order[0]])
+        worse = order[cost[order] > bar][:1]
+        state["stale"] += len(order)
+        if min(least, bar) < state["cost"]:
+            state.update(stale=0, runner_up_cost=np.inf)
+        elif len(worse) and cost[worse[0]] <= state["runner_up_cost"]:
+            state.update(runner_up=genes[worse], runner_up_cost=float(cost[worse[0]]))
+        state.update(point=genes[order[:1]] if least <= bar else parent.copy(), cost=min(least, bar))
+        return bool(state["stale"] >= self._patience / (2 * _SHAKES if self._is_shaken else 1))
 
     @property
     def _is_shaken(self) -> bool:
         """Reals would never climb back to the same precision."""
-        return self.attempts % (_SHAKES + 1) > 0 and not isinstance(self._space, Reals)
-
-    def begin(self, key: Array, leader: Population) -> None:
-        self.point, self.cost, self.runner_up_cost = leader.genes.copy(), float(leader.cost[0]), np.inf
-        self.stale = self.joins = 0
-        if self._is_shaken:
-            fill_words(key, keys := np.empty((1, 1 + self.attempts % (_SHAKES + 1)), np.uint64))
-            for turn in range(keys.size):
-                self._mutate(self.point, keys[0, turn : turn + 1], turn, 0)
-            self.cost = np.inf
+        return self.state["attempts"] % (_SHAKES + 1) > 0 and not isinstance(self.space, Reals)
 
     def _parent(self, leader: Population) -> tuple[Array, float]:
-        """Unless it has been shaken, it follows what other members of a portfolio have found."""
-        is_behind = not self._is_shaken and leader.cost[0] < self.cost
-        return (leader.genes, float(leader.cost[0])) if is_behind else (self.point, self.cost)
-
-    def propose(self, step: int, leader: Population) -> Array:
-        keys, half = self.keys(step), len(self._slots) // 2
-        genes = self._parent(leader)[0].repeat(len(keys), axis=0)
-        if self.runner_up_cost < np.inf and self.stale > self._patience / 10:
-            genes[half:] = self.runner_up
-        # A quarter of the children cross plateaus instead of mutating.
-        drifters = np.arange(3, len(keys) * (np.bitwise_count(self.neutral).sum() > 5), 4)
-        fill_words(~keys[drifters], words := np.empty((len(drifters), len(self.neutral)), np.uint64))
-        drifted = genes[drifters] ^ words & self.neutral if len(drifters) else genes[:0]
-        for turn in range(ways := len(self._mutations)):
-            self._mutate(some := genes[turn::ways].copy(), keys[turn::ways].copy(), turn + step, self._generation(step))
-            genes[turn::ways] = some
-        genes[drifters], genes[: self.joins] = drifted, self.joined[: self.joins]
-        return genes
+        """Unless it has been shaken, it follows migrants, and what other members of a portfolio have found."""
+        state = self.state
+        is_behind = not self._is_shaken and leader.cost[0] < state["cost"]
+        return (leader.genes, float(leader.cost[0])) if is_behind else (state["point"], state["cost"])
 
     def _mutate(self, genes: Array, keys: Array, turn: int, generation: int) -> None:
-        firsts, parent = self._firsts[: len(genes)], Population(genes=self.point, cost=np.array([self.cost]))
-        brood = Brood(self._space, parent, firsts, firsts[:, 0], generation)
-        self._mutations[turn % len(self._mutations)].at(generation).mutate(brood, genes, keys)
-        self._space.repair(genes, keys)
-
-    def learn(self, step: int, children: Population, leader: Population) -> bool:
-        (parent, bar), genes, cost = self._parent(leader), children.genes, children.cost
-        order, words = cost.argsort(kind="stable"), f"u{genes.itemsize}"
-        self.joins = _join(
-            genes.view(words), cost, order, bar, self._is_packed, parent.view(words), self.joined.view(words)
-        )
-        _note_neutral(genes[: len(genes) // 2].view(words), cost, parent[0].view(words), bar, self.neutral)
-        least, worse = float(cost[order[0]]), order[cost[order] > bar][:1]
-        self.stale += len(order)
-        if min(least, bar) < self.cost:
-            self.stale, self.runner_up_cost = 0, np.inf
-        elif len(worse) and cost[worse[0]] <= self.runner_up_cost:
-            self.runner_up, self.runner_up_cost = genes[worse], float(cost[worse[0]])
-        self.point, self.cost = (genes[order[:1]], least) if least <= bar else (parent.copy(), bar)
-        return self.stale >= self._patience / (2 * _SHAKES if self._is_shaken else 1)
+        firsts = self._firsts[: len(genes)]
+        parent = Population(genes=self.state["point"], cost=np.array([self.state["cost"]]))
+        brood = Brood(self.space, parent, firsts, firsts[:, 0], generation)
+        mutations = self.mutations
+        mutations[turn % len(mutations)].at(generation).mutate(brood, genes, keys)
+        self.space.repair(genes, keys)
 
 
 @kernel

@@ -31,11 +31,25 @@ class Embedding:
         self._counts = space.high[self._choices, None].astype(np.int64)
 
     def inward(self, genes: Array) -> Array:
-        point, (low, high) = genes[0, self.axes] / self._unit, self._ends
-        for end, side in ((low, 1), (high, -1)):
-            depth = np.clip(side * (point - end), 0, _BEND)
-            point = np.where(depth < _BEND, end + side * (2 * np.sqrt(_BEND * depth) - _BEND), point)
-        return np.asarray(point)
+        """The points of these genomes, between the two nearest mirrors."""
+        points = genes[:, self.axes] / self._unit
+        for end, side in zip(self._ends, (1, -1), strict=True):
+            depth = np.clip(side * (points - end), 0, _BEND)
+            points = np.where(depth < _BEND, end + side * (2 * np.sqrt(_BEND * depth) - _BEND), points)
+        return np.asarray(points)
+
+    def offsets(self, genes: Array, mean: Array) -> Array:
+        """From the mean to the nearest mirror image of each genome."""
+        points = self.inward(genes)
+        first = self._ends[0] - _BEND
+        half_period = self._ends[1] + _BEND - first
+        plain, mirrored = (
+            (image - mean + half_period) % (2 * half_period) - half_period for image in (points, 2 * first - points)
+        )
+        return np.asarray(np.where(abs(plain) <= abs(mirrored), plain, mirrored))
+
+    def choices_of(self, genes: Array) -> Array:
+        return np.minimum(genes[:, self._choices].astype(np.int64), self._counts.T - 1)
 
     def outward(self, mean: Array, deviations: Array, steps: Array, choices: Array) -> Array:
         """The genomes at mean + deviations * steps."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mpiga.algorithms.adaptive.base import Adaptive, Strategy
+from mpiga.algorithms.adaptive.base import Restarting
 from mpiga.algorithms.adaptive.linkage import linkage_tree
-from mpiga.algorithms.search import Workspace
+from mpiga.algorithms.strategy import Mode, State
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.jit import inline, kernel
@@ -13,10 +13,11 @@ from mpiga.core.streams import below
 from mpiga.operators import Scope
 from mpiga.spaces import BinaryCoded, Bits
 
-_MOST_BITS, _LARGEST_POOL = 8192, 1024
+_MOST_BITS = 8192
+_LARGEST_POOL = 1024
 
 
-class GOMEA(Adaptive):
+class GOMEA(Restarting):
     """Learns which bits belong together. It climbs from each of a pool of 4 x `population`, and then copies one group
     of bits at a time from another individual, keeping each change that is not worse. For up to 8,192 bits.
 
@@ -31,46 +32,71 @@ class GOMEA(Adaptive):
         if scope.space.genes > _MOST_BITS:
             raise InputError(f"gomea relates all pairs of bits, and takes up to {_MOST_BITS:,}; climber takes any")
 
-    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
-        return _MixingStrategy(share, island, size)
+    def why_not(self, mode: Mode) -> str | None:
+        if mode == "asynchronous":
+            return "gomea, whose every trial builds on the one before it; use climber or pbil"
+        return super().why_not(mode)
 
+    def start(self) -> State:
+        """Slot i takes the individuals i, i + slots and so on.
 
-class _MixingStrategy(Strategy):
-    """Slot i takes the individuals i, i + slots and so on. In the first round each is evaluated, and then has its bits
-    flipped in turn; in later ones it is mixed. Slots that have finished a round go on, until all have."""
-
-    def __init__(self, share: Workspace, island: int, size: int) -> None:
-        super().__init__(share, island, size)
-        self._doublings, space = max(_LARGEST_POOL // size, 1).bit_length() - 1, share.space
-        self.pool, self.costs = np.zeros_like(space.blank(size << self._doublings)), np.zeros(size << self._doublings)
-        self.masks, self.trials = np.zeros_like(space.blank(max(space.genes - 2, 0))), np.zeros_like(space.blank(size))
-        self.visits, self.cursors = np.zeros(size, np.int64), np.zeros(size, np.int64)  # individuals done; moves made
-        self.rounds = self.gains = 0
-
-    @property
-    def _size(self) -> int:
-        return len(self._slots) << min(self.attempts + 2, self._doublings)
+        In the first round each is evaluated, and then has its bits flipped in turn. In later rounds it is mixed. Slots
+        that have finished a round go on, until all have.
+        """
+        space = self.space
+        size = self.population
+        self._doublings = max(_LARGEST_POOL // size, 1).bit_length() - 1
+        return super().start() | {
+            "pool": np.zeros_like(space.blank(size << self._doublings)),
+            "costs": np.zeros(size << self._doublings),
+            "masks": np.zeros_like(space.blank(max(space.genes - 2, 0))),
+            "trials": np.zeros_like(space.blank(size)),
+            "visits": np.zeros(size, np.int64),  # Each slot is done with so many individuals.
+            "cursors": np.zeros(size, np.int64),  # It has made so many moves on the present one.
+            "rounds": 0,
+            "gains": 0,
+        }
 
     def begin(self, key: Array, leader: Population) -> None:
-        self.pool[: self._size] = self._space.sample(key * np.arange(1, 2 * self._size, 2, dtype=np.uint64))
-        self.pool[0], self.costs[:], self.masks[:] = leader.genes[0], np.inf, 0
-        self.trials[:] = self.pool[: len(self.trials)]
-        self.visits[:] = self.cursors[:] = self.rounds = self.gains = 0
+        state = self.state
+        pool = self._pool()
+        pool[:] = self.space.sample(key * np.arange(1, 2 * len(pool), 2, dtype=np.uint64))
+        pool[0] = leader.genes[0]
+        state["trials"][:] = pool[: self.population]
+        state["costs"][:] = np.inf
+        for name in ("masks", "visits", "cursors"):
+            state[name][:] = 0
+        state.update(rounds=0, gains=0)
 
-    def propose(self, step: int, leader: Population) -> Array:
-        return self.trials.copy()
+    def propose(self, leader: Population) -> Array:
+        return np.array(self.state["trials"])
 
-    def learn(self, step: int, children: Population, leader: Population) -> bool:
-        pool, keys, each = self.pool[: self._size], self.keys(step), self._size // len(self._slots)
-        self.gains += _accept(pool, self.costs, self.visits, children.genes, children.cost)
-        if self.visits.min() // each > self.rounds:
-            if not self.gains:
+    def learn(self, children: Population, leader: Population) -> bool:
+        state = self.state
+        pool = self._pool()
+        visits = state["visits"]
+        keys = self._keys(self._workspace.step)
+        state["gains"] += _accept(pool, state["costs"], visits, children.genes, children.cost)
+        rounds = int(visits.min()) // (len(pool) // self.population)
+        if rounds > state["rounds"]:
+            if not state["gains"]:
                 return True
-            self.rounds, self.gains = int(self.visits.min()) // each, 0
-            masks = linkage_tree(self._space.bits_of(pool), ~keys)
-            self.masks[:] = masks[np.bitwise_count(masks).sum(axis=1).argsort(kind="stable")]
-        _next_trials(pool, self.masks, self._space.genes, self.rounds, self.visits, self.cursors, keys, self.trials)
+            state.update(rounds=rounds, gains=0)
+            masks = linkage_tree(self.space.bits_of(pool), ~keys)
+            state["masks"][:] = masks[np.bitwise_count(masks).sum(axis=1).argsort(kind="stable")]
+        bits = self.space.genes
+        _next_trials(pool, state["masks"], bits, state["rounds"], visits, state["cursors"], keys, state["trials"])
         return False
+
+    def follow(self, migrant: Population) -> None:
+        """It takes the place of the pool's worst."""
+        pool = self._pool()
+        worst = self.state["costs"][: len(pool)].argmax()
+        pool[worst] = migrant.genes[0]
+        self.state["costs"][worst] = migrant.cost[0]
+
+    def _pool(self) -> Array:
+        return np.asarray(self.state["pool"][: self.population << min(self.state["attempts"] + 2, self._doublings)])
 
 
 @inline

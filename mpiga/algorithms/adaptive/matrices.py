@@ -42,3 +42,13 @@ def cholesky(matrix: Array, factor: Array) -> bool:
         for j in range(len(row)):
             row[j] /= root
     return True
+
+
+@kernel
+def divide(rows: Array, factor: Array) -> None:
+    """Turns each row y into the z for which z @ factor is y. The factor is upper triangular."""
+    for row in rows:
+        for i in range(len(factor)):
+            row[i] /= factor[i, i]
+            for j in range(i + 1, len(factor)):
+                row[j] -= row[i] * factor[i, j]

@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms.adaptive.base import Adaptive, Strategy
-from mpiga.algorithms.search import Workspace
+from mpiga.algorithms.adaptive.base import Restarting
+from mpiga.algorithms.strategy import State
 from mpiga.core.arrays import Array
 from mpiga.core.jit import kernel
 from mpiga.core.population import Population
@@ -16,7 +16,7 @@ from mpiga.spaces import BinaryCoded, Bits
 _MOST_HALVINGS = 12
 
 
-class PBIL(Adaptive):
+class PBIL(Restarting):
     """Draws each bit by a probability of its own, which moves toward the better children and away from the worse.
 
     It follows a trend through any ruggedness. When it is stuck it starts again with half the `rate`.
@@ -27,34 +27,35 @@ class PBIL(Adaptive):
 
     rate: Annotated[float, Field(gt=0, le=1)] = 0.2
 
-    def strategy(self, share: Workspace, island: int, size: int) -> Strategy:
-        return _PBILStrategy(self, share, island, size)
-
-
-class _PBILStrategy(Strategy):
-    def __init__(self, settings: PBIL, share: Workspace, island: int, size: int) -> None:
-        super().__init__(share, island, size)
-        self._first_rate, self.odds, self.least, self.stale = settings.rate, np.zeros(share.space.genes), 0.0, 0
+    def start(self) -> State:
+        return super().start() | {"odds": np.zeros(self.space.genes), "least": 0.0, "stale": 0}
 
     def begin(self, key: Array, leader: Population) -> None:
-        self.odds[:], self.least, self.stale = 0.5, np.inf, 0
+        self.state.update(odds=np.full(self.space.genes, 0.5), least=np.inf, stale=0)
 
-    def propose(self, step: int, leader: Population) -> Array:
-        genes: Array = self._space.blank(len(self._slots))
-        _sample(self.odds, self.keys(step), genes)
+    def propose(self, leader: Population) -> Array:
+        genes: Array = self.space.blank(self.population)
+        _sample(self.state["odds"], self._keys(self._workspace.step), genes)
         return genes
 
-    def learn(self, step: int, children: Population, leader: Population) -> bool:
-        rate, cost, ordered = (
-            self._first_rate / 2 ** min(self.attempts, _MOST_HALVINGS),
-            children.cost,
-            np.sort(children.cost),
-        )
-        # How many each child beats, less how many beat it. Equal children pull nowhere.
+    def learn(self, children: Population, leader: Population) -> bool:
+        state = self.state
+        rate = self.rate / 2 ** min(state["attempts"], _MOST_HALVINGS)
+        cost = children.cost
+        ordered = np.sort(cost)
+        # A child pulls by how many it beats, less how many beat it. So equal children pull nowhere.
         wins = len(cost) - ordered.searchsorted(cost, "right") - ordered.searchsorted(cost)
-        _pull(self.odds, children.genes, wins * (4 * rate / len(cost) ** 2))
-        self.least, self.stale = min(self.least, float(ordered[0])), 0 if ordered[0] < self.least else self.stale + 1
-        return bool(self.stale > (5 + len(self.odds) ** 0.5) / rate)
+        _pull(state["odds"], children.genes, wins * (4 * rate / len(cost) ** 2))
+        state["stale"] = 0 if ordered[0] < state["least"] else state["stale"] + 1
+        state["least"] = min(state["least"], float(ordered[0]))
+        return bool(state["stale"] > (5 + len(state["odds"]) ** 0.5) / rate)
+
+    def follow(self, migrant: Population) -> None:
+        """Each probability moves half of the way to the migrant's bit."""
+        odds = self.state["odds"]
+        odds /= 2
+        _pull(odds, migrant.genes, np.array([0.5]))
+        self.state["stale"] = 0
 
 
 @kernel
