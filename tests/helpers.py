@@ -147,6 +147,27 @@ def inside(x):
     return [x[0] - 0.5, rugged(x + 2)]
 
 
+class Archive(mpiga.Strategy):
+    """A user's strategy whose state grows, changes as it is asked, and depends on all that it is told."""
+
+    spaces = (mpiga.Reals,)
+    takes_several_objectives = True
+
+    def start(self):
+        return {"points": np.empty((0, self.space.size)), "scores": np.empty(0), "asked": 0}
+
+    def ask(self, count):
+        self.state["asked"] += count
+        best = self.state["points"][self.state["scores"].argmin()]
+        steps = self.rng.normal(size=(count, len(best))) / self.state["asked"] ** 0.25
+        return np.clip(best + steps, self.space.low, self.space.high)
+
+    def tell(self, results):
+        scores = results.objectives.sum(axis=1) + results.constraints @ np.arange(results.constraints.shape[1])
+        self.state["points"] = np.concatenate([self.state["points"], results.points])
+        self.state["scores"] = np.append(self.state["scores"], scores + results.is_own)
+
+
 def every_search():
     """Keywords for each algorithm under each model that accepts it, and for each feature that keeps state."""
     models = [mpiga.Global(), mpiga.Islands(4, interval=2), mpiga.Cellular(), mpiga.Cooperative(4, interval=2), SHARDED]
@@ -189,6 +210,9 @@ def every_search():
         },
         "adaptive-and-bred": islands()
         | {"algorithm": [mpiga.CMAES(8), mpiga.SteadyState(children=3), mpiga.Climber()]},
+        "users": {"space": SPACES["reals"], "algorithm": Archive(9)},
+        "users-constrained": islands() | {"algorithm": Archive(8), "constraints": inside},
+        "users-two": islands() | {"algorithm": [Archive(8), mpiga.NSGA2()]} | aims["-two"],
         "adaptive-restarts": islands(trigger="convergence", interval=1) | {"algorithm": mpiga.Portfolio(8)},
         **{
             f"eax-{name}-{model.kind}": {"objective": tsp, "space": tsp.space, "algorithm": EAX(7), "model": model}

@@ -1,7 +1,6 @@
 """Selecting parents, and making their children in blocks that fit the processor's cache."""
 
-import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +54,8 @@ class ParentSelector:
             keys = keys_for(workspace.seed, purpose, workspace.step, self._islands)
             contenders = Contenders(cost, pools, keys, self._worst_in_window() if remembers else None)
             now = selection.at(workspace.generation) if selection.schedules else selection
-            parts.append(now.select(contenders, drawn * places).reshape(len(keys), drawn, places))
+            parts.append(np.empty((len(keys), drawn, places), np.int64))
+            now.choose(contenders, parts[-1].reshape(len(keys), -1))
         chosen = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
         if self._distinct:
             make_distinct(chosen, *pools, keys, matings)
@@ -92,14 +92,8 @@ class Breeder:
         self._first_slots = first_slots
         self._first_rows = first_rows
         self._skipped = skipped
-        self._kept_blocks: dict[int, list[_Block]] = {}
+        self.kept_blocks: dict[int, list[_Block]] = {}
         self.parents: Array | None = None  # If it is set, each child's are noted here, by its row of the offspring.
-
-    def children(
-        self, births: int, population: Population, chosen: Array, costs: RelativeCosts | None
-    ) -> Iterator[Batch]:
-        blocks = self._kept_blocks.get(births) or self._blocks(births, chosen.shape[1])
-        return map(functools.partial(self._block_of_children, population, chosen, costs), blocks)
 
     def born(self, births: int) -> Array:
         """Once they are evaluated: the children's rows of the offspring, with shape (islands, births)."""
@@ -111,9 +105,7 @@ class Breeder:
         kept = extremes.best(self._workspace.offspring.cost, matings, variation.siblings - variation.culled)
         return kept.reshape(len(eldest), -1)[:, :births].copy()
 
-    def _block_of_children(
-        self, population: Population, chosen: Array, costs: RelativeCosts | None, block: _Block
-    ) -> Batch:
+    def children(self, population: Population, chosen: Array, costs: RelativeCosts | None, block: _Block) -> Batch:
         workspace = self._workspace
         brood = Brood(workspace.space, population, chosen.take(block.picks), block.sibling, workspace.generation)
         if costs:
@@ -123,7 +115,7 @@ class Breeder:
             self.parents[block.rows] = brood.parents
         return Batch(block.slots, block.rows, children)
 
-    def _blocks(self, births: int, drawn: int) -> Iterable[_Block]:
+    def blocks(self, births: int, drawn: int) -> Iterable[_Block]:
         """They are the same in every step, and are kept unless that takes much memory."""
         variation = self._variation
         size = self._workspace.block
@@ -140,7 +132,7 @@ class Breeder:
             return _Block(places[0].copy(), places[1], places[2], places[3], picks)
 
         blocks = map(make, range(self._skipped, total, size))
-        return self._kept_blocks.setdefault(births, list(blocks)) if total <= _MOST_KEPT else blocks
+        return self.kept_blocks.setdefault(births, list(blocks)) if total <= _MOST_KEPT else blocks
 
 
 @kernel

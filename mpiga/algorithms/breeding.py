@@ -1,7 +1,7 @@
 """Algorithms that select parents, cross them and mutate the children."""
 
+import functools
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Any
 
 from pydantic import Field
@@ -82,7 +82,7 @@ class Breeding(Vectorized):
     def parents(self) -> Array | None:
         return self._breeder.parents
 
-    @cached_property
+    @functools.cached_property
     def _variation(self) -> Variation:
         """A model may give the copy another."""
         return Variation(self.crossovers, self.mutations, self._workspace.seed)
@@ -98,7 +98,8 @@ class Breeding(Vectorized):
         population = self._workspace.population
         chosen = self._selector.select(population.cost, self._pools, count)
         costs = RelativeCosts(population.cost, self._pools) if self._variation.reads_standing else None
-        return self._breeder.children(count, population, chosen, costs)
+        blocks = self._breeder.kept_blocks.get(count) or self._breeder.blocks(count, chosen.shape[1])
+        return map(functools.partial(self._breeder.children, population, chosen, costs), blocks)
 
     def why_not(self, mode: Mode) -> str | None:
         if mode == "cooperative":

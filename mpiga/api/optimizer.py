@@ -32,12 +32,13 @@ class Optimizer:
     def __init__(self, space: Any, *, goal: Goal = "minimize", **keywords: Unpack[SearchKeywords]) -> None:
         settings = check_keywords(keywords, SearchKeywords)
         x0 = settings.pop("x0", None)
-        plan = self._plan = Plan.of(space=space, goal=goal, **settings).seeded()
+        plan = Plan.of(space=space, goal=goal, **settings).seeded()
         if plan.constraint_functions or any(algorithm.learning for algorithm in plan.algorithms):
             raise InputError(
                 "an Optimizer makes no evaluations itself: give constraints as a count, tell them after the "
                 "objectives, and use minimize for local search"
             )
+        plan = self._plan = plan.with_each_constraint(batch=False)
         tiling = plan.tiling(1)
         memory.check_room(plan, tiling, Comm())
         self._search = plan.local_population(first_genomes(plan, x0), tiling, Comm(), batch=False)

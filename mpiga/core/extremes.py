@@ -9,14 +9,19 @@ from mpiga.core.population import Pools
 _STRETCH, _LONG = 64, 512
 
 
-def best(cost: Array, pools: Pools, count: int) -> Array:
+def best(cost: Array, pools: Pools, count: int, sign: int = 1) -> Array:
     """The rows of the `count` best, best first, with shape (pools, count). A tie goes to the earlier row."""
-    return _leading(cost, pools, count, 1)
+    if count >= _LONG and 16 * count > len(pools.offsets):
+        places = in_order(cost.take(pools.rows))[:, ::sign][:, :count]
+        return np.asarray(pools.anchors[:, None] + pools.offsets.take(places))
+    rows = np.empty((len(pools.anchors), count), np.int64)
+    _extremes(cost, *pools, sign, rows)
+    return rows
 
 
 def worst(cost: Array, pools: Pools, count: int) -> Array:
     """The order of `best`, reversed."""
-    return _leading(cost, pools, count, -1)
+    return best(cost, pools, count, sign=-1)
 
 
 def in_order(costs: Array) -> Array:
@@ -27,15 +32,6 @@ def in_order(costs: Array) -> Array:
     _number_ties(costs, order)
     order.sort()
     return np.bitwise_and(order, 2**32 - 1, out=order)
-
-
-def _leading(cost: Array, pools: Pools, count: int, sign: int) -> Array:
-    if count >= _LONG and 16 * count > len(pools.offsets):
-        places = in_order(cost.take(pools.rows))[:, ::sign][:, :count]
-        return np.asarray(pools.anchors[:, None] + pools.offsets.take(places))
-    rows = np.empty((len(pools.anchors), count), np.int64)
-    _extremes(cost, *pools, sign, rows)
-    return rows
 
 
 @kernel

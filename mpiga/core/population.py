@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,13 @@ from mpiga.core.arrays import Array, Table
 from mpiga.core.jit import inline, kernel
 
 
-class Population:
+class Population(SimpleNamespace):
     """Equal-length columns, a row for each individual. Every method treats all columns alike."""
 
     genes: Array  # in the space's stored form
-    values: Array  # as the objective returned them, a column for each objective; then any constraints' violation
+    values: Array  # a column for each objective, as it was returned; see `Ranking` for any others
     slot: Array  # of a candidate on its way to be evaluated
     cost: Array  # what selection compares: lower is better, never NaN
-
-    def __init__(self, **columns: Array) -> None:
-        self.__dict__ = columns
 
     def __len__(self) -> int:
         return len(next(iter(self.__dict__.values())))

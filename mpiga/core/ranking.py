@@ -23,11 +23,20 @@ _GRADE_LIMIT = 1e150  # so that sums of squares cannot overflow
 
 
 class Ranking:
-    """Turns values (a column for each goal, then the violation if `constrained`) into costs."""
+    """Turns values into costs. They have a column for each goal and, if `constrained`, a last one for the violation.
 
-    def __init__(self, goals: Sequence[Goal], *, constrained: bool = False, penalty: float | None = None) -> None:
-        self.goals, self.constrained, self.penalty = tuple(goals), constrained, penalty
-        self.objectives, self.width = len(goals), len(goals) + constrained
+    For a strategy that reads them, so many single `constraints` stand between the two.
+    """
+
+    def __init__(
+        self, goals: Sequence[Goal], *, constrained: bool = False, penalty: float | None = None, constraints: int = 0
+    ) -> None:
+        self.goals = tuple(goals)
+        self.constrained = constrained
+        self.penalty = penalty
+        self.constraints = constraints
+        self.objectives = len(goals)
+        self.width = len(goals) + constraints + constrained
         self._signs = np.array([-1.0 if goal == "maximize" else 1.0 for goal in goals])
 
     def costs(self, values: Array, *, strict: bool = False) -> Array:

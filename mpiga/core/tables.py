@@ -27,9 +27,10 @@ def _unused(name: str, taken: set[str]) -> str:
 
 
 def of_values(values: Array, names: Sequence[str]) -> Table:
-    """A column for each objective, and for the violation if there is one more."""
+    """A column for each objective, and for the violation if there are more."""
     columns = np.reshape(values, (len(values), -1 if len(values) else len(names))).T
-    return dict(zip((*names, _unused("violation", set(names))), columns, strict=False))
+    violation = {_unused("violation", set(names)): columns[-1]} if len(columns) > len(names) else {}
+    return dict(zip(names, columns, strict=False)) | violation
 
 
 def extended(table: Table, columns: Sequence[tuple[str, Array]]) -> Table:

@@ -56,9 +56,14 @@ class Crossover(Operator, Choice):
         if self.rate < 1:
             _abstain(brood.parents, keys, self.rate)
         space: Space = brood.space
-        matings, children = Matings(*space.align(brood.population.genes, brood.parents), keys), space.blank(len(keys))
-        self.combine(brood, matings, children)
-        space.unblend(children, *matings)
+        genes = brood.population.genes
+        parents = brood.parents
+        if space.must_align:
+            genes, parents = space.align(genes, parents)
+        children = np.empty((len(keys), genes.shape[1]), genes.dtype)
+        self.combine(brood, Matings(genes, parents, keys), children)
+        if space.must_unblend:
+            space.unblend(children, genes, parents, keys)
         return children
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """The calls of the objective on one rank: each is timed, recorded, and tried again or given up if it fails."""
 
+import math
 import reprlib
 import time
 from collections.abc import Callable
@@ -52,6 +53,10 @@ class Callee:
     ranking: Ranking
     handling: Handling
     seed: int
+
+    @property
+    def results_width(self) -> int:
+        return self.ranking.width if self.constraints else self.returns.width
 
 
 class Calls:
@@ -116,7 +121,7 @@ class Calls:
         """Makes one call again, with the noise that it had."""
         callee = self._callee
         genes = np.frombuffer(key.genome, callee.space.dtype)[None].copy()
-        results = np.zeros((1, callee.returns.width + bool(callee.constraints)))
+        results = np.zeros((1, callee.results_width))
         self.make(Request(origin._replace(step=key.step), np.array([key.slot]), key.turn, key.repeat, genes, results))
 
     def _call_each(self, request: Request, function: Callable[[Any], Any]) -> None:
@@ -142,6 +147,8 @@ class Calls:
             for x in points:
                 if constraints:
                     results[row, -1] = constraints.violation_at(copies[row])
+                    if returns.keeps_constraints:
+                        constraints.fill(results[row, width:], row)
                 value = function(x)
                 if type(value) in plain:
                     column[row] = value
@@ -174,15 +181,18 @@ class Calls:
         space: Any = callee.space
         genes = request.genes
         results = request.results
-        self._deadline.admit(self._stopwatch.longest)
+        if self._deadline.at < math.inf:
+            self._deadline.admit(self._stopwatch.longest)
         if not self._function:
             self.caller.prepare()  # An isolated function that has crashed gets a new process, which is not timed.
         start = self._stopwatch.since = perf_counter()
         if callee.constraints:
-            results = results[:, :-1]
+            results = results[:, : callee.returns.width]
             callee.constraints.begin()
             if not request.repeat:
                 request.results[:, -1] = callee.constraints.violations(genes)
+                for row in range(len(genes) if callee.returns.keeps_constraints else 0):
+                    callee.constraints.fill(request.results[row, callee.returns.width :], row)
         points = space.packed(genes) if callee.mode == "packed" else space.decode(genes, batch=self.is_batch)
         x = points if self.is_batch else points[0]
         value = (

@@ -1,6 +1,6 @@
 """Calling the user's constraint functions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,11 @@ import numpy as np
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.functions import Function
+from mpiga.core.streams import SAMPLING, keys_for
 from mpiga.evaluation.returned import PLAIN_NUMBERS, as_amounts, violation
 from mpiga.spaces import Space
+
+_MOST_TRIES = 1000
 
 
 class Constraints:
@@ -52,6 +55,33 @@ class Constraints:
             self._amounts[place] = amounts.reshape(len(genes), -1)
             total += violation(self._amounts[place])
         return total
+
+    def count(self, repair: Callable[[Array, Array], None] | None) -> int:
+        """How many values the functions return together. It tries random points until all give numbers at one."""
+        for attempt in range(_MOST_TRIES):
+            keys = keys_for(0, SAMPLING, attempt, np.zeros(1, np.int64))
+            genes = self._space.sample(keys)
+            if repair:
+                repair(genes, keys)
+            is_spare = self._space.meaningless(genes)
+            if (is_spare is None or not is_spare[0]) and not np.isnan(self.violations(genes)[0]):
+                return sum(np.size(amounts[0]) for amounts in self._amounts)
+        raise InputError(
+            f"the constraints cannot be counted, as they return NaN or None at {_MOST_TRIES} random points"
+        )
+
+    def fill(self, results: Array, place: int) -> None:
+        """Puts the values of one of the present points before its violation, which ends `results`."""
+        amounts = np.hstack([amounts[place] for amounts in self._amounts])
+        if np.isnan(results[-1]):
+            results[:] = np.nan
+        elif len(amounts) == len(results) - 1:
+            results[:-1] = amounts
+        else:
+            raise InputError(
+                f"the constraints have returned {len(results) - 1} values at one point and {len(amounts)} at another; "
+                "a strategy that reads each of them needs the same ones everywhere"
+            )
 
     def table(self, start: int, stop: int) -> tuple[tuple[str, ...], Array]:
         """The names and the values for these of the present points. What a function has not returned is NaN."""

@@ -63,7 +63,19 @@ class Dispatcher:
                 group = _Group(self._with_more(batch, batches), self.evaluator, self.cache)
                 inputs = group.inputs
             outputs = self.evaluator.blank(len(inputs.slot))
-            if len(inputs.slot) and not (is_direct and self._fill_directly(origin, inputs, outputs)):
+            if len(inputs.slot) and is_direct:
+                start = self._has_workers and clock()
+                try:
+                    self.evaluator.fill(origin, inputs, outputs)
+                except NoOutcome:  # The machine is in doubt, so the pool takes over.
+                    self._policy.grow_wary()
+                    is_direct = False
+                except BaseException:
+                    self.rescue(inputs, outputs, self.evaluator.worth_keeping(outputs))
+                    raise
+                if is_direct and (start or self._notes.is_costly):
+                    self._note_cost(start, len(inputs.slot))
+            if len(inputs.slot) and not is_direct:
                 with _Round(self, origin, inputs, outputs, min(self._recent_costs)) as shared:
                     while shared.is_open:
                         shared.take(self.pool.next_done(shared.supply, master_works=shared.master_works))
@@ -103,22 +115,11 @@ class Dispatcher:
         cost = min(self._recent_costs)  # One slow measurement may be a hiccup.
         return cost > self._row_bytes * _SECONDS_PER_BYTE and cost * self._step_size > _WAKE_SECONDS
 
-    def _fill_directly(self, origin: Origin, inputs: Population, outputs: Population) -> bool:
-        """Returns False if the machine is in doubt, so that the pool must take over."""
-        try:
-            start = self._has_workers and clock()
-            self.evaluator.fill(origin, inputs, outputs)
-        except NoOutcome:
-            self._policy.grow_wary()
-            return False
-        except BaseException:
-            self.rescue(inputs, outputs, self.evaluator.worth_keeping(outputs))
-            raise
-        if start:
-            self._recent_costs.append((clock() - start) / len(inputs.slot))
+    def _note_cost(self, start: float, count: int) -> None:
+        if self._has_workers:
+            self._recent_costs.append((clock() - start) / count)
         if self._notes.is_costly:
             self._policy.note_cost(True)
-        return True
 
     def _with_more(self, first: Batch, others: Iterator[Batch]) -> list[Batch]:
         batches = [first]

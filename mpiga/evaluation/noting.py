@@ -65,14 +65,15 @@ class CallNotes:
         each = self._row_seconds if is_batch else COSTLY_SECONDS
         is_slow = seconds > COSTLY_SECONDS + each * (count - 1)
         # A quick failure says nothing about the cost of a success.
-        if is_slow or (self._weighs_quick_calls and not self._failures(request, start, stop).all()):
+        is_weighed = self._costly_share or self.calls is not None
+        if is_slow or (is_weighed and not self._failures(request, start, stop).all()):
             self._weigh(is_slow, count)
         recorder = self.recorder
         is_kept = is_slow or self.is_costly or request.origin.purpose > Purpose.FINAL
         if is_kept:
             self._add(request, start, stop, seconds / count)
             recorder.commit(seconds, is_costly=is_slow)
-        elif (room := recorder.sample_room) > 0:
+        elif (room := recorder.sample_limit - recorder.sampled) > 0:
             self._add(request, start, min(stop, start + room), seconds / count)
             recorder.count_sample(min(count, room))
         if self.calls is not None:
@@ -86,7 +87,7 @@ class CallNotes:
         recorder = self.recorder
         is_slow = seconds > COSTLY_SECONDS
         is_kept = is_slow or self.is_costly or self.calls is not None
-        if is_kept or recorder.sample_room > 0:
+        if is_kept or recorder.sampled < recorder.sample_limit:
             rows = self._rows(request, 0, len(request.genes), seconds, cause)
             rows["outcome"] = outcome
             recorder.add(request.origin, rows.tobytes())
@@ -96,10 +97,6 @@ class CallNotes:
         if self.calls is not None and outcome == Outcome.FAILURE:
             for row in range(len(request.genes)):
                 self._list(request, row, cause)
-
-    @property
-    def _weighs_quick_calls(self) -> bool:
-        return bool(self._costly_share) or self.calls is not None
 
     def _failures(self, request: Request, start: int, stop: int) -> Array:
         return np.isnan(request.results[start:stop]).any(axis=1)

@@ -46,7 +46,7 @@ class Objective(Evaluator):
         self._returns = callee.returns
         self._repeats = callee.handling.repeats
         self._width = callee.ranking.width
-        self._has_functions = callee.constraints is not None
+        self._results_width = callee.results_width
         has_spare_codes = self.space.meaningless(self.space.blank(0)) is not None
         self._is_direct = not (self._returns.constraints or self._repeats > 1 or has_spare_codes)
         self._finished: int | None = 0
@@ -77,12 +77,12 @@ class Objective(Evaluator):
             return
         is_spare = self.space.meaningless(genes)
         rows = np.arange(len(genes)) if is_spare is None else np.flatnonzero(~is_spare)
-        results = np.zeros((self._repeats, len(rows), self._returns.width + self._has_functions))
+        results = np.zeros((self._repeats, len(rows), self._results_width))
+        of_functions = slice(self._returns.width, None)  # Constraint functions run only with the first repeat.
         done = 0
         try:
             for repeat in range(self._repeats if len(rows) else 0):
-                if self._has_functions:  # They have no noise, and run only with the first repeat.
-                    results[repeat, :, -1] = results[0, :, -1]
+                results[repeat, :, of_functions] = results[0, :, of_functions]
                 try:
                     self.calls.make(Request(origin, slots[rows], turn, repeat, genes[rows], results[repeat]))
                 finally:
@@ -90,8 +90,7 @@ class Objective(Evaluator):
         finally:
             # The sum is taken in order, so that the mean does not depend on the size of the batch.
             means = results.cumsum(axis=0)[-1, :done] / self._repeats
-            if self._has_functions:
-                means[:, -1] = results[0, :done, -1]
+            means[:, of_functions] = results[0, :done, of_functions]
             values[:] = np.nan
             values[rows[:done]] = self._returns.values_of(means)
             self._finished = rows[done] if done < len(rows) else len(genes)

@@ -12,13 +12,14 @@ from mpiga.evaluation.returned import violation
 class Returns:
     """The objective returns its objectives, and then any constraints that it computes itself.
 
-    A call's *results* are those numbers. Where functions give the constraints instead, the last result is their
-    violation. A candidate's *values* are its objectives and then, if there are constraints, the violation.
+    A candidate's *values* are laid out as `Ranking` says. A call's *results* are the numbers that the objective
+    returns; or, where functions give the constraints, the values.
     """
 
     objectives: int = 1
     constraints: tuple[str, ...] = ()
     names: tuple[str, ...] = ()  # of all that the objective returns, if all have one
+    keeps_constraints: bool = False  # The values hold each of them, and not only their violation.
 
     @property
     def width(self) -> int:
@@ -27,7 +28,8 @@ class Returns:
     def values_of(self, results: Array) -> Array:
         if not self.constraints:
             return results
-        return np.column_stack([results[:, : self.objectives], violation(results[:, self.objectives :])])
+        kept = results if self.keeps_constraints else results[:, : self.objectives]
+        return np.column_stack([kept, violation(results[:, self.objectives :])])
 
     def results_of(self, rows: Table, constraint_names: tuple[str, ...]) -> Array:
         """From rows of the record, whose constraints have these names."""

@@ -59,6 +59,7 @@ class AsynchronousPopulation(LocalPopulation):
         if not self.is_streaming:
             super().tell(batch)
             return
+        batch.candidates.cost = self.setup.ranking.cost(batch.candidates.values)
         self._complete(batch)
         candidate = batch.candidates
         self._arrivals.append(candidate)

@@ -88,6 +88,7 @@ class _Torus(LocalPopulation):
         if self.is_refilling or self._model.replacement == "always":
             super().tell(batch)
             return
+        batch.candidates.cost = self.setup.ranking.cost(batch.candidates.values)
         self._complete(batch)
         population = self.workspace.population
         is_not_worse = batch.candidates.cost <= population.cost.take(batch.rows)

@@ -87,6 +87,7 @@ class _IslandPopulations(LocalPopulation):
         self._interval = model.interval * workspace.steps_per_generation
         self._migration = Migration(model, workspace) if model.count > 1 and model.migrants else None
         self._waiting = ImmigrantQueue(model, workspace, self.state) if model.asynchronous and self._migration else None
+        self._needs_completing |= model.per_objective
         self.may_refill = model.trigger == "convergence"
         if self.may_refill:
             self.state["best_when_checked"] = np.full(len(self.tile.ys), np.inf)
@@ -126,6 +127,8 @@ class _IslandPopulations(LocalPopulation):
             self._waiting.empty()
         if self.may_refill and not self.is_founding:
             self.state["to_restart"][:] = False
+        if self.may_refill and not self.step:  # The first check compares with the first population.
+            self._all_converged()
         super()._end_refill()
         self.is_refilling = self._awaits_refill()
 

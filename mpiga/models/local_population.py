@@ -41,12 +41,15 @@ class LocalPopulation:
         algorithms = setup.algorithms
         self._local_searches = LocalSearchPlan(algorithms, setup.space, setup.ranking, setup.seed)
         self._learns = bool(self._local_searches)
+        self._needs_completing = self._learns or bool(setup.columns)
         self.workspace = self._new_workspace()
+        self._results = Results(self.workspace, self.workspace.offspring, are_own=True)
         self._strategies = self._start_strategies()
         self._births = [(strategy, *_births_of(algorithms[number])) for strategy, number in self._numbered_strategies()]
         are_alike = len({(algorithm.steps_per_generation, algorithm.slots) for algorithm in algorithms}) == 1
         self._breeds_regularly = are_alike and all(algorithm.is_regular for algorithm in algorithms)
         self._is_sharded = any(strategy.is_sharded for strategy in self._strategies)
+        self._are_steps_alike = self.workspace.steps_per_generation == 1 and not self._is_sharded
         self._begin_step()
 
     @property
@@ -74,7 +77,9 @@ class LocalPopulation:
         return map(self._prepared, batches) if self.setup.repair or self._learns else batches
 
     def tell(self, batch: Batch) -> None:
-        self._complete(batch)
+        batch.candidates.cost = self.setup.ranking.cost(batch.candidates.values)
+        if self._needs_completing:
+            self._complete(batch)
         target = self.workspace.population if self.is_refilling else self.workspace.offspring
         target.put(batch.rows, batch.candidates)
 
@@ -83,16 +88,23 @@ class LocalPopulation:
         workspace = self.workspace
         self.is_consistent = False
         is_renewal = self.is_founding and self.step > 0  # New values for a stored population make no step.
-        if self.is_refilling:
+        was_refilling = self.is_refilling
+        if was_refilling:
             self._end_refill()
         else:
-            offspring = workspace.offspring
+            results = self._results
+            results.individuals = workspace.offspring
             for strategy, births in self._turns:
-                strategy.tell(Results(workspace, offspring, True, births))
+                results.births = births
+                strategy.tell(results)
             if self._interval and self.step % self._interval == 0:
                 self._exchange(self.step // workspace.steps_per_generation)
         self.step += not is_renewal
-        self._begin_step()
+        if self._are_steps_alike and not (was_refilling or self.is_refilling):
+            workspace.step = self.step
+            workspace.generation += 1
+        else:
+            self._begin_step()
         self.is_consistent = True
 
     def drop_step(self) -> None:
@@ -151,9 +163,8 @@ class LocalPopulation:
         return False
 
     def _complete(self, batch: Batch) -> None:
-        """Gives evaluated candidates all the columns of the population."""
+        """Gives candidates that have a cost all the other columns of the population."""
         candidates = batch.candidates
-        candidates.cost = self.setup.ranking.cost(candidates.values)
         if self._learns:
             self._local_searches.inherit(candidates)
         columns = vars(candidates)

@@ -67,7 +67,10 @@ class _ShardedGA(Generational):
 
     def ask(self, count: int) -> Iterator[Batch]:
         chosen = self._chosen.reshape(1, len(self._matings), self._variation.arity)
-        return self._breeder.children(self._own_births, self._parents, chosen, self._relative_costs)
+        blocks = self._breeder.kept_blocks.get(self._own_births) or self._breeder.blocks(
+            self._own_births, chosen.shape[1]
+        )
+        return (self._breeder.children(self._parents, chosen, self._relative_costs, block) for block in blocks)
 
     def tell(self, results: Results) -> None:
         workspace = self._workspace

@@ -8,7 +8,6 @@ import numpy as np
 from mpiga.algorithms.workspace import Workspace
 from mpiga.core.arrays import Array, Table
 from mpiga.core.jit import kernel
-from mpiga.core.population import Pools
 from mpiga.run import sums
 from mpiga.spaces import BitString
 from mpiga.spaces.schemata import Schema
@@ -30,13 +29,14 @@ class CensusTaker:
 
     def take(self) -> Census:
         own = self._workspace.population.only(["genes", "values"]).take(self._workspace.tile.lines.rows.ravel())
-        words, shown, everyone = self._space.packed(own.genes), np.empty((len(own), 1)), Pools.runs(1, len(own))
-        tallies = []
-        for pattern in self._patterns:
+        words = self._space.packed(own.genes)
+        shown = np.empty((len(own), 1))
+        tallies = np.zeros((len(self._patterns), 1, sums.WIDTH), np.int64)
+        for pattern, tally in zip(self._patterns, tallies, strict=True):
             _hide_others(words, *pattern, own.values, shown)
-            tallies.append(sums.tally(shown, 1, everyone, 0, 0)[0])
+            sums.add_up(shown, np.zeros(1, np.int64), len(own), tally)
         finite = own.values[np.isfinite(own.values[:, 0]), 0]
-        return Census(np.array(tallies), np.array([finite.min(initial=np.inf), -finite.max(initial=-np.inf)]) + 0.0)
+        return Census(tallies[:, 0], np.array([finite.min(initial=np.inf), -finite.max(initial=-np.inf)]) + 0.0)
 
 
 def tabulated(by_generation: dict[int, Census]) -> Table:

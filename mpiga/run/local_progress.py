@@ -10,12 +10,11 @@ from mpiga.core.jit import kernel
 from mpiga.core.population import Batch, evaluated_genes
 from mpiga.core.ranking import FAILED
 from mpiga.models import LocalPopulation
-from mpiga.run import snapshots
+from mpiga.run import snapshots, sums
 from mpiga.run.census import CensusTaker
 from mpiga.run.numbering import Numbering
 from mpiga.run.progress import ROWS, Best, Improvements, Progress, Update, better, stride
 from mpiga.run.snapshots import SnapshotTaker
-from mpiga.run.sums import tally
 from mpiga.spaces.schemata import Schema
 from mpiga.storage.rows import Origin
 
@@ -101,9 +100,13 @@ class LocalProgress:
         search = self._search
         step = self.origin.step
         update, count = (self._current, self._step_evaluations) if self._step_evaluations else self._numbered()
-        if update.finds:
+        if update.finds or update.front:
             self.best = better(self.best, update.best)
-        self._complete.absorb(update)
+            self._complete.absorb(update)
+            self._current = Update()
+        else:  # Most steps bring nothing but their counts.
+            self._complete.evaluations += update.evaluations
+            self._complete.failures += update.failures
         self.evaluations += count
         generation, phase = divmod(step, search.workspace.steps_per_generation)
         if search.step > step and phase == 0:
@@ -145,9 +148,11 @@ class LocalProgress:
         workspace = self._search.workspace
         if self._census_taker:
             update.censuses[generation] = self._census_taker.take()
-        values = workspace.population.values
         lines = workspace.tile.lines
-        update.tallies[generation] = tally(values, self._ranking.objectives, lines, update.evaluations, update.failures)
+        row = update.tallies[generation] = np.zeros((self._ranking.objectives, sums.WIDTH), np.int64)
+        row[0, sums.EVALUATIONS] = update.evaluations
+        row[0, sums.FAILURES] = update.failures
+        sums.add_up(workspace.population.values, lines.anchors, len(lines.offsets), row)
 
 
 @kernel

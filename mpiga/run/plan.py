@@ -21,6 +21,7 @@ from mpiga.core.settings import AnyCase, Natural, SettingError, Settings, Severa
 from mpiga.core.tiling import Tiling
 from mpiga.evaluation.calls import BatchMode
 from mpiga.evaluation.command.formats import as_given_to
+from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.handling import Handling
 from mpiga.evaluation.objective import repairer
 from mpiga.evaluation.returns import Returns
@@ -87,7 +88,8 @@ class Aim(Settings):
     @property
     def returns(self) -> Returns:
         returned = tuple(constraint for constraint in self.constraints or () if isinstance(constraint, str))
-        return Returns(self.ranking.objectives, returned, (*self.objectives, *returned) if self.objectives else ())
+        names = (*self.objectives, *returned) if self.objectives else ()
+        return Returns(self.ranking.objectives, returned, names, keeps_constraints=self.ranking.constraints > 0)
 
 
 def _names(given: Any, letter: str) -> tuple[str, ...]:
@@ -175,6 +177,16 @@ class Plan(Aim, Handling):
     def seeded(self, otherwise: int | None = None) -> Self:
         seeds = (self.seed, otherwise, secrets.randbits(32))
         return self.model_copy(update={"seed": next(seed for seed in seeds if seed is not None)})
+
+    def with_each_constraint(self, batch: BatchMode) -> Self:
+        """If a strategy reads the constraints, values get a column for each. Functions are called to count theirs."""
+        if not (self.constraints and any(algorithm.reads_constraints for algorithm in self.algorithms)):
+            return self
+        count = len(self.returns.constraints)
+        if functions := self.constraint_functions:
+            count = Constraints(functions, self.space, take_batch=bool(batch)).count(self.repairer(batch))
+        ranking = Ranking(self.ranking.goals, constrained=True, penalty=self.penalty, constraints=count)
+        return self.model_copy(update={"ranking": ranking})
 
     def tiling(self, ranks: int) -> Tiling:
         return self.model.tiling(self.algorithms[0].population, ranks)

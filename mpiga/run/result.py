@@ -58,7 +58,9 @@ class Result:
 
     @property
     def population_violation(self) -> Array | None:
-        return None if (values := self._population[1]) is None else values[:, len(self.objectives) :].sum(axis=1)
+        return (
+            None if (values := self._population[1]) is None else values[:, len(self.objectives) :][:, -1:].sum(axis=1)
+        )
 
     @cached_property
     def _population(self) -> tuple[Any, Array] | tuple[None, None]:

@@ -73,7 +73,7 @@ def _of_run(plan: Plan, run: Result, members: Array, encoded: Array, values: Arr
         return genes
     keys = _as_keys(np.concatenate([encoded, bests[is_new]]))
     fun = np.concatenate([values[:, :width], np.reshape(run.fun, (-1, width))[: len(bests)][is_new]])
-    violation = np.append(values[:, width:].sum(axis=1), np.full(is_new.sum(), run.violation))
+    violation = np.append(values[:, width:][:, -1:].sum(axis=1), np.full(is_new.sum(), run.violation))
     goals = {name: goal for name, goal in _goals(plan.objectives, plan.goal).items() if name in run.objectives}
     if not goals:  # This search says nothing about that run's objectives.
         goals = _goals(run.settings["objectives"], run.settings["goal"])

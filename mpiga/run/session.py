@@ -81,7 +81,8 @@ def _quiet_unless(speaking: bool) -> Iterator[None]:
 class _Session:
     def __init__(self, task: Task, options: Options, world: World) -> None:
         options.check()
-        plan = task.plan
+        plan = task.plan.with_each_constraint(task.batch)
+        task = task.with_plan(plan)
         self._group_size = plan.ranks_per_evaluation
         if not callable(task.function):  # A command's own launcher can do without ranks that are set aside for it.
             self._group_size = min(self._group_size, world.size)

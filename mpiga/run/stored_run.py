@@ -76,7 +76,8 @@ class StoredRun:
         from mpiga.core.ranking import Ranking
 
         goals = [goal or self.job["goal"] for goal in (self.job["objectives"] or {"": None}).values()]
-        return Ranking(goals, constrained=self.layout.values > len(goals))
+        others = self.layout.values - len(goals)
+        return Ranking(goals, constrained=others > 0, constraints=max(others - 1, 0))
 
     @property
     def layout(self) -> Layout:

@@ -9,20 +9,10 @@ import numpy as np
 from mpiga.core.arithmetic import bits_of
 from mpiga.core.arrays import Array
 from mpiga.core.jit import inline, kernel
-from mpiga.core.population import Pools
 
 _PLACES = 66
-FINITE, EVALUATIONS, FAILURES = range(_PLACES, _PLACES + 3)
+FINITE, EVALUATIONS, FAILURES, WIDTH = range(_PLACES, _PLACES + 4)
 _LOW = 2**32 - 1
-
-
-def tally(values: Array, objectives: int, pools: Pools, evaluations: int, failures: int) -> Array:
-    """A row for each objective, of its finite values in the pools, which must be runs of consecutive rows."""
-    rows = np.zeros((objectives, _PLACES + 3), np.int64)
-    for column in range(objectives):
-        _add_up(values, column, pools.anchors, len(pools.offsets), rows[column])
-    rows[0, EVALUATIONS], rows[0, FAILURES] = evaluations, failures
-    return rows
 
 
 def means(tallies: Array) -> Array:
@@ -40,7 +30,14 @@ def _exponent(value: float) -> int:
 
 
 @kernel
-def _add_up(values: Array, column: int, starts: Array, length: int, row: Array) -> None:
+def add_up(values: Array, starts: Array, length: int, tallies: Array) -> None:
+    """Adds each column's finite values to its tally. They are taken from `length` rows after each of the starts."""
+    for column in range(len(tallies)):
+        _add_column(values, column, starts, length, tallies[column])
+
+
+@inline
+def _add_column(values: Array, column: int, starts: Array, length: int, row: Array) -> None:
     """Values of similar size share three places, so each stretch takes a few passes that vectorize."""
     for first in starts:
         for start in range(first, first + length, 256):

@@ -132,7 +132,8 @@ class Trust:
         assert self._run
         space = self._run.space
         point = shown(space, np.frombuffer(check.key.genome, space.dtype)[None].copy())
-        names = [*objective_names(self._job), "the violation"]
+        constraints = (f"constraint {place}" for place in range(self._run.ranking.constraints))
+        names = [*objective_names(self._job), *constraints, "the violation"]
         if name == FAILED:
             difference = f"at {point} it succeeded, and now fails"
         else:

@@ -16,6 +16,8 @@ class Space(Choice):
 
     dtype: ClassVar[Any]
     gene_bits: ClassVar[int] = 64  # of the stored row
+    must_align: ClassVar[bool] = False
+    must_unblend: ClassVar[bool] = False
 
     if TYPE_CHECKING:  # a field, which each space puts where its callers expect it
 

@@ -80,7 +80,7 @@ class Box(Numeric):
         clip(genes, self.low, self.high)
 
     def decode(self, genes: Array, *, batch: bool) -> Any:
-        return self._rounded(genes.copy())
+        return self._rounded(genes.copy()) if self.formats else genes.copy()
 
     def _unrounded_value(self, place: int, value: float, formats: Sequence[str]) -> Any:
         return within_bounds(value, self.low[place].item(), self.high[place].item(), formats)

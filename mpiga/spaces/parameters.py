@@ -148,6 +148,7 @@ class Parameters(Continuous):
     """
 
     kind = "parameters"
+    must_unblend = True
 
     parameters: Annotated[dict[str, Parameter], Field(min_length=1)]
 

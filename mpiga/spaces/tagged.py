@@ -18,6 +18,7 @@ class TaggedBits(BitString):
     """
 
     kind = "tagged_bits"
+    must_align = True
 
     size: Annotated[int, Field(ge=1, lt=2**32)]
 

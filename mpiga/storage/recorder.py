@@ -40,16 +40,12 @@ class Recorder:
         self.is_flush_due = False
         self._session = session
         self.rank = rank
-        self._sampled = 0
+        self.sampled = 0
         self._blocks: Blocks = []
         self._writer: LogWriter | None = None
         self._has_failed = False
         self._sync_seconds = 0.0
         self._unsynced_seconds = 0.0
-
-    @property
-    def sample_room(self) -> int:
-        return self.sample_limit - self._sampled
 
     def row(self, origin: Origin, key: Key, seconds: float, outcome: int, cause: str, numbers: bytes) -> bytes:
         """`numbers` are the values and then the constraints."""
@@ -96,7 +92,7 @@ class Recorder:
 
     def count_sample(self, count: int) -> None:
         """So many rows of cheap calls have been added. They are written about once a second."""
-        self._sampled += count
+        self.sampled += count
         if self.is_flush_due:
             self.flush()
 

@@ -73,7 +73,7 @@ _SINGLE_COLUMNS = [
 class Layout(NamedTuple):
     """The sizes of the columns. All rows of a file have the same layout."""
 
-    values: int  # There is one for each objective, and then one for the violation of any constraints.
+    values: int  # They are laid out as `Ranking` says.
     gene_type: str
     genome_width: int
     constraints: tuple[str, ...] = ()

@@ -158,7 +158,7 @@ def test_matrices_agree_with_numpy(size):
 def test_the_embedding_stays_within_the_bounds_and_can_be_inverted(share, anywhere):
     embedding, none = Embedding(mpiga.Reals([(-3, 7)])), np.empty((1, 0))
     point = np.array([[-3 + 10 * share]])
-    assert embedding.outward(embedding.inward(point), np.ones(1), np.zeros((1, 1)), none) == pytest.approx(point)
+    assert embedding.outward(embedding.inward(point)[0], np.ones(1), np.zeros((1, 1)), none) == pytest.approx(point)
     assert -3 <= embedding.outward(np.zeros(1), np.ones(1), np.array([[anywhere]]), none) <= 7
 
 

@@ -1,6 +1,5 @@
 """Each algorithm against its definition and against published figures."""
 
-
 import numpy as np
 import pytest
 from helpers import SPACES, Counted, assert_same, checks, rugged, two_objectives

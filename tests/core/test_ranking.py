@@ -11,7 +11,7 @@ from mpiga.core.extremes import best, worst
 from mpiga.core.pareto import pareto_cost, spread_out, undominated
 from mpiga.core.population import Pools
 from mpiga.core.ranking import Ranking, grade
-from mpiga.run.sums import means, tally
+from mpiga.run.sums import WIDTH, add_up, means
 
 
 @pytest.mark.parametrize(("goal", "order"), [("minimize", [3, 2, 4, 1, 0]), ("maximize", [1, 4, 2, 3, 0])])
@@ -68,7 +68,9 @@ def test_crowding_is_the_sum_of_the_gaps_between_neighbors():
 
 
 def tally_of(values):
-    return tally(np.array(values, float).reshape(-1, 1), 1, Pools(np.array([0]), np.arange(len(values))), 0, 0)
+    tally = np.zeros((1, WIDTH), np.int64)
+    add_up(np.array(values, float).reshape(-1, 1), np.array([0]), len(values), tally)
+    return tally
 
 
 @given(st.lists(st.floats(), max_size=30), st.lists(st.floats(), max_size=30))

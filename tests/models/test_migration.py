@@ -163,3 +163,25 @@ def test_cooperation_beats_one_population_on_a_large_separable_problem():
         ).fun
 
     assert best(mpiga.Cooperative(50)) < 0.5 * best("global")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "space", "marked", "usual"),
+    [
+        (mpiga.CMAES(40), mpiga.Reals((0, 1), 8), np.full(8, 0.9), np.full(8, 0.1)),
+        (mpiga.PBIL(40), mpiga.Bits(60), np.ones(60, int), np.zeros(60, int)),
+    ],
+    ids=["cma_es", "pbil"],
+)
+def test_a_better_migrant_draws_an_island_toward_it(algorithm, space, marked, usual):
+    """The slope leads away from the marked point, which only island 0 knows."""
+
+    def distance_after_migration(topology):
+        model = Islands(2, topology, interval=15)
+        optimizer = mpiga.Optimizer(space, algorithm=algorithm, model=model, x0=marked, seed=1)
+        for _ in range(16):
+            ids, points = optimizer.ask()
+            optimizer.tell(ids, np.where((points == marked).all(axis=1), -1, abs(points - usual).sum(axis=1)))
+        return abs(optimizer.ask()[1][40:] - marked).mean()
+
+    assert distance_after_migration("ring") < 0.6 * distance_after_migration("none")
