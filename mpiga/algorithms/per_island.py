@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mpiga.algorithms.results import Results
-from mpiga.algorithms.strategy import State, Strategy
+from mpiga.algorithms.strategy import State, Strategy, is_ours
 from mpiga.algorithms.vectorized import Vectorized
 from mpiga.algorithms.workspace import Workspace
 from mpiga.core.arrays import Array, Table
@@ -40,7 +40,7 @@ class PerIsland(Vectorized):
         workspace = self._workspace
         self._strategy: Strategy
         self._copies = [self._strategy.bound(workspace, line) for line in self._lines[:, None]]
-        self._is_checked = not type(self._strategy).__module__.startswith("mpiga.")
+        self._is_checked = not is_ours(type(self._strategy))
         self._declared = [set(_arrays(copy)) for copy in self._copies] if self._is_checked else []
         self._proposed: dict[int, Array] = {}
         cells = np.arange(self.population)

@@ -1,5 +1,6 @@
 """The interface of every search algorithm, the library's and the user's."""
 
+import inspect
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
@@ -24,6 +25,10 @@ type State = dict[str, Any]
 type Mode = Literal["asynchronous", "sharded", "cellular", "cooperative"]
 
 _RESERVED = ("state",)  # Like the properties of a strategy, these cannot be the names of settings.
+
+
+def is_ours(strategy: type) -> bool:
+    return strategy.__module__.startswith("mpiga.")
 
 
 class Strategy(Choice):
@@ -100,7 +105,7 @@ class Strategy(Choice):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if cls.__module__.startswith("mpiga."):
+        if is_ours(cls):
             return
         for name in cls.__annotations__.keys() - Strategy.model_fields.keys() - Strategy.__class_vars__:
             if name in _RESERVED or name in dir(Strategy):
@@ -121,8 +126,15 @@ class Strategy(Choice):
 
     def describe(self) -> dict[str, Any]:
         """A resume notices an edit to the user's own class by its `code`."""
-        is_own = not type(self).__module__.startswith("mpiga.")
-        return super().describe() | ({"code": Function(type(self)).describe()} if is_own else {})
+        methods = [
+            method
+            for owner in type(self).__mro__[: type(self).__mro__.index(Strategy)]
+            for method in vars(owner).values()
+            if inspect.isfunction(method) and method.__module__ == owner.__module__ and not is_ours(owner)
+        ]
+        return super().describe() | (
+            {"code": " ".join(Function(method).describe() for method in methods)} if methods else {}
+        )
 
     def bound(self, workspace: Workspace, lines: Array, **more: Any) -> Self:
         """A copy that works on these lines of the tile."""

@@ -19,7 +19,7 @@ _MEMORY = 0.9  # A call's weight in the share of costly ones falls by this facto
 _COSTLY_SHARE = 0.15  # One slow call among cheap ones may be a hiccup, and stays below this.
 _NEGLIGIBLE_SHARE = 0.01
 _FEW_ROWS = 4
-_RETURNED_NAN = "the objective returned NaN or None"
+RETURNED_NAN = "the objective returned NaN or None"
 
 
 @dataclass(slots=True)
@@ -80,7 +80,7 @@ class CallNotes:
             # Cheap calls are soon made again, so only the last success and the failures after it matter.
             skipped = 0 if is_kept else max(np.flatnonzero(~self._failures(request, start, stop))[-1:], default=0)
             for row in range(start + skipped, stop):
-                self._list(request, row, _RETURNED_NAN if is_slow else "")
+                self._list(request, row, RETURNED_NAN if is_slow else "")
 
     def note_failure(self, request: Request, seconds: float, cause: str, outcome: Outcome) -> None:
         """The call has raised, crashed or timed out."""

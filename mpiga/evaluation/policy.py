@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mpiga.core.errors import Halted, MachineFault, NoOutcome, local_notices
 from mpiga.evaluation.chunk import NO_ORDERS, Call, Chunk, Orders
+from mpiga.evaluation.noting import RETURNED_NAN
 from mpiga.storage.recorder import Recorder
 from mpiga.storage.rows import Key, Origin, Purpose
 
@@ -194,7 +195,7 @@ class FailurePolicy:
         return True
 
     def explain_only_failures(self, count: int, has_constraints: bool) -> str:
-        if self.first_cause:
+        if self.first_cause not in ("", RETURNED_NAN):
             return f"the objective failed for all {count} points that it was given. The first: {self.first_cause}"
         source = "the objective or a constraint" if has_constraints else "the objective"
         return f"{source} returned NaN or None for all {count} points that it was given"

@@ -13,7 +13,7 @@ from mpiga.api.keywords import check_flag
 from mpiga.core.errors import InputError, needing_extra
 from mpiga.core.settings import lower_keys
 from mpiga.interactive.lineage import Lineage
-from mpiga.interactive.studio import Studio
+from mpiga.interactive.variation import VariationChoices
 from mpiga.parallel.launch import launched_ranks
 from mpiga.run.plan import Plan
 from mpiga.run.seeding import first_genomes
@@ -56,11 +56,11 @@ def interact(
     plan = Plan.of(space=space, algorithm=algorithm, seed=seed)
     if (size := plan.algorithms[0].population) > _MOST_SHOWN:
         raise InputError(f"a person can look at a population of {_MOST_SHOWN} at most, not {size:,}")
-    studio, token = Studio(plan), secrets.token_urlsafe(24)
+    variation, token = VariationChoices(plan), secrets.token_urlsafe(24)
     with closing(
         Lineage(plan, first_genomes(plan, x0), Path(output).expanduser() if output else None, resume=resume)
     ) as lineage:
-        app = make_app(lineage, studio, render, token)
+        app = make_app(lineage, variation, render, token)
         try:  # one thread, since the user's function and the lineage need no locks then
             server: Any = create_server(app, host=_LOOPBACK, port=port, threads=1)
         except (OSError, OverflowError, ValueError) as error:

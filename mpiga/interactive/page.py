@@ -16,7 +16,7 @@ from mpiga.core.spreadsheets import write_csv
 from mpiga.core.streams import SAMPLING, keys_for
 from mpiga.interactive.lineage import Lineage
 from mpiga.interactive.pictures import as_picture
-from mpiga.interactive.studio import AUTOMATIC, Studio
+from mpiga.interactive.variation import AUTOMATIC, VariationChoices
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; img-src 'self' data:; style-src 'unsafe-inline'",
@@ -25,7 +25,7 @@ _HEADERS = {
 }
 
 
-def make_app(lineage: Lineage, studio: Studio, render: Callable[[Any], Any], token: str) -> flask.Flask:
+def make_app(lineage: Lineage, variation: VariationChoices, render: Callable[[Any], Any], token: str) -> flask.Flask:
     app, space = flask.Flask(__name__, static_folder=None), lineage.space
     choices = {"crossover": AUTOMATIC, "mutation": AUTOMATIC, "strength": 50}
     as_picture(render(space.decode(lineage.genes[:1], batch=False)[0]))  # a broken one fails now, in the terminal
@@ -46,7 +46,9 @@ def make_app(lineage: Lineage, studio: Studio, render: Callable[[Any], Any], tok
 
     @app.get("/")
     def show(problem: str = "") -> str:
-        return flask.render_template("page.html", lineage=lineage, studio=studio, choices=choices, problem=problem)
+        return flask.render_template(
+            "page.html", lineage=lineage, variation=variation, choices=choices, problem=problem
+        )
 
     @app.post("/")
     def act() -> Any:
@@ -70,7 +72,7 @@ def make_app(lineage: Lineage, studio: Studio, render: Callable[[Any], Any], tok
         )
         crossover, mutation = form.get("crossover", AUTOMATIC), form.get("mutation", AUTOMATIC)
         strength = form.get("strength", 50, int)
-        if crossover not in studio.crossovers or mutation not in studio.mutations or not 0 <= strength <= 100:
+        if crossover not in variation.crossovers or mutation not in variation.mutations or not 0 <= strength <= 100:
             raise InputError("Choose the operators and the strength from those on offer.")
         choices.update(crossover=crossover, mutation=mutation, strength=strength)
         if survives.all():
@@ -79,7 +81,7 @@ def make_app(lineage: Lineage, studio: Studio, render: Callable[[Any], Any], tok
             genes[~survives] = space.sample(keys_for(lineage.seed, SAMPLING, step, np.flatnonzero(~survives)))
         elif is_parent.any():
             count = int((~survives).sum())
-            genes[~survives] = studio.breed(
+            genes[~survives] = variation.breed(
                 genes[is_parent], count, lineage.seed, step, crossover, mutation, strength / 100
             )
         else:

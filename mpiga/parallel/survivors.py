@@ -1,4 +1,4 @@
-"""Meeting between runs, and after the last, in a job that outlives its ranks."""
+"""Synchronizing between runs, and after the last, in a job that outlives its ranks."""
 
 import functools
 from collections.abc import Callable

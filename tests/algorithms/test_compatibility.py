@@ -53,7 +53,8 @@ def test_each_asynchronous_algorithm_beats_random_search_with_results_out_of_ord
     """Of 4,000 random points, the best is above 0.2 on the reals, and has more than 10 ones, with near certainty."""
     is_real = "reals" in spaces_of(kind)
     space = mpiga.Reals((-1, 1), 10) if is_real else mpiga.Bits(60)
-    optimizer = mpiga.Optimizer(space, algorithm={"kind": kind, "population": 20}, model=ASYNCHRONOUS, seed=1)
+    population = 100 if kind == "g3" else 20  # A small population of G3 collapses, in synchronous runs too.
+    optimizer = mpiga.Optimizer(space, algorithm={"kind": kind, "population": population}, model=ASYNCHRONOUS, seed=1)
     rng = np.random.default_rng(0)
     running = list(zip(*optimizer.ask(out), strict=True))
     for _ in range(4000):

@@ -96,7 +96,7 @@ def strategy(**methods):
         ({"ask": lambda self, count: None}, "Mine.ask should return 16 points, but returned None"),
         ({"ask": lambda self, count: np.zeros((2, 3))}, "16 points, not 2"),
         ({"ask": lambda self, count: np.zeros((count, 2))}, "Mine.ask.*3 values"),
-        ({"ask": lambda self, count: np.full((count, 3), 2.0)}, "Mine.ask.*bounds"),
+        ({"ask": lambda self, count: np.full((count, 3), 2.0)}, "Mine.ask.*not within"),
         ({"ask": lambda self, count: np.full((count, 3), np.nan)}, "Mine.ask"),
         ({"start": lambda self: None}, "should return a dict"),
         ({"start": lambda self: {"seen": []}}, "'seen' is \\[\\]"),

@@ -241,7 +241,7 @@ def test_asynchronous_migrants_enter_an_interval_later():
         ({"repeats": 3}, "noisy = true"),
         ({"noisy": True, "cache": True}, "freeze the noise"),
         ({"noisy": True, "algorithm": {"local_search": "scipy"}}, "climb the noise"),
-        ({"model": ASYNCHRONOUS, "algorithm": "de"}, "use steady_state"),
+        ({"model": ASYNCHRONOUS, "algorithm": "coordinate_search"}, "use cma_es"),
         ({"model": mpiga.Islands(asynchronous=True, move=True)}, "are copies"),
         ({"ranks_per_evaluation": 2}, "at least as many ranks"),
         ({"on_failure": "ignore"}, "'stop', 'retry' or 'rank_last'"),

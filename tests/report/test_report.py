@@ -19,7 +19,7 @@ import mpiga
 from mpiga import Stop, problems
 from mpiga.core.streams import keys_for
 from mpiga.interactive.pictures import as_picture
-from mpiga.interactive.studio import Studio
+from mpiga.interactive.variation import VariationChoices
 from mpiga.report import write_report
 from mpiga.run.plan import Plan
 from mpiga.study.runner import sweep
@@ -122,7 +122,7 @@ def test_a_missing_extra_or_run_says_what_to_do():
 
 
 @contextlib.contextmanager
-def studio():
+def breeding_page():
     with started("-m", "mpiga", "run", ROOT / "jobs/pictures.toml", "-o", "run", "--resume", "--seed=1") as process:
         address = re.search(r"http\S+", process.stdout.readline() or process.stderr.read())[0]
         listening = [c.laddr.ip for c in psutil.Process(process.pid).net_connections() if c.status == "LISTEN"]
@@ -136,7 +136,7 @@ def test_a_person_breeds_steps_back_and_resumes(page):
     def points():
         return mpiga.load("run").population
 
-    with studio() as address:
+    with breeding_page() as address:
         for wrong in (address.partition("?")[0], address + "x", address.partition("?")[0] + "pictures/0/0"):
             assert page.request.get(wrong).status == 403
         page.goto(address.replace("127.0.0.1", "localhost"))  # as at the near end of a tunnel
@@ -158,7 +158,7 @@ def test_a_person_breeds_steps_back_and_resumes(page):
         assert 0.3 < (children == first[1]).mean() < 0.7
         page.click("text=Back")
         expect(page.locator("h1")).to_have_text("Generation 0")
-    with studio() as address:
+    with breeding_page() as address:
         page.goto(address)
         assert (points() == first).all()
         page.click("text=Forward")
@@ -171,7 +171,7 @@ def test_a_person_breeds_steps_back_and_resumes(page):
 )
 def test_every_operator_on_offer_works_and_strength_matters(space):
     offers, parents = (
-        Studio(Plan.of(space=space, algorithm="generational")),
+        VariationChoices(Plan.of(space=space, algorithm="generational")),
         space.sample(keys_for(1, 0, 0, np.arange(2))),
     )
     for pair in [(name, "none") for name in offers.crossovers] + [("none", name) for name in offers.mutations]:

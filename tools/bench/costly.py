@@ -49,10 +49,10 @@ def _master_seconds(mode):
     """An upper bound: the whole time for each evaluation, when one worker answers at once and one at a time."""
     import mpiga
     from mpiga.evaluation import dispatch
-    from mpiga.run import pipeline
+    from mpiga.run import asynchronous
 
     # As on many ranks with costly evaluations: the master only dispatches, with a message for each candidate.
-    dispatch.master_should_work = pipeline.master_should_work = lambda *_: False
+    dispatch.master_should_work = asynchronous.master_should_work = lambda *_: False
     dispatch._CHUNK_BYTES, dispatch._SECONDS_PER_BYTE, dispatch._WAKE_SECONDS = 1, 0, -math.inf
     options = {
         "model": mpiga.Global(asynchronous=mode == "asynchronous"),

@@ -16,7 +16,7 @@ from tables import header, row
 
 SIDE, BITS, GENERATIONS = 4096, 256, 60
 # What the projection assumes of a network, and of ranks that each have a core.
-MESSAGE_SECONDS, HOP_SECONDS, BYTES_PER_SECOND, MEETING_SECONDS = 10e-6, 100e-6, 1e9, 0.1
+MESSAGE_SECONDS, HOP_SECONDS, BYTES_PER_SECOND, CHECK_SECONDS = 10e-6, 100e-6, 1e9, 0.1
 
 
 def measured(*arguments, ranks):
@@ -24,7 +24,7 @@ def measured(*arguments, ranks):
 
 
 def traffic():
-    titles = "Messages a generation", "Their bytes", "Messages a meeting", "Their bytes a generation"
+    titles = "Messages a generation", "Their bytes", "Messages a stop check", "Their bytes a generation"
     header("Sent by the busiest rank", "Ranks", *titles)
     counts = {ranks: measured("count", ranks=ranks) for ranks in (4, 16, 36, 64)}
     for model in ("islands", "cellular"):
@@ -32,12 +32,12 @@ def traffic():
             row(model, str(ranks), *(f"{number:,.4g}" if number < 99 else f"{number:,.0f}" for number in count[model]))
     header("Projected efficiency", "A generation on one rank", "1,000 ranks", "10,000 ranks")
     for model, seconds in measured("time", ranks=1).items():
-        messages, size, _, news = counts[64][model]
-        exchange = messages * MESSAGE_SECONDS + (size + news) / BYTES_PER_SECOND
+        messages, size, _, progress = counts[64][model]
+        exchange = messages * MESSAGE_SECONDS + (size + progress) / BYTES_PER_SECOND
         for slower in (1, 100):
             work = seconds * slower
-            meetings = (2 * math.ceil(math.log2(n)) * HOP_SECONDS for n in (1000, 10_000))
-            shares = (1 / (1 + exchange / work + meeting / max(work, MEETING_SECONDS)) for meeting in meetings)
+            checks = (2 * math.ceil(math.log2(n)) * HOP_SECONDS for n in (1000, 10_000))
+            shares = (1 / (1 + exchange / work + check / max(work, CHECK_SECONDS)) for check in checks)
             row(
                 f"{model}, {'OneMax' if slower == 1 else '100 times as costly'}",
                 f"{work * 1e3:.3g} ms",
@@ -103,33 +103,31 @@ def _fixed_shares(ranks):
 
 
 def _count():
-    """From the first population to the last meeting."""
-    from mpiga.run.driver import Driver
-
+    """From the first population to the last stop check."""
     from mpiga.parallel.comm import Comm, Tag
     from mpiga.parallel.joining import whole_job
+    from mpiga.run.stop_check import StopCheck
 
-    world, sent, send, meet, counts = whole_job(), Counter(), Comm.send, Driver._meet, {}
+    world, sent, send, check, counts = whole_job(), Counter(), Comm.send, StopCheck._check, {}
 
     def counted_send(self, array, rank, tag):
-        kind = {Tag.EXCHANGE: "exchange", Tag.REDUCE: "meeting", Tag.BROADCAST: "meeting"}.get(tag)
+        kind = {Tag.EXCHANGE: "exchange", Tag.REDUCE: "check", Tag.BROADCAST: "check"}.get(tag)
         sent.update({(kind, "messages"): 1, (kind, "bytes"): array.nbytes} if sent["is_on"] else {})
         return send(self, array, rank, tag)
 
-    def counted_meet(self):
-        sent["is_on"] = self._evolution.step > 0
-        verdict = meet(self)
-        sent.update(meetings=sent["is_on"])
-        sent["is_on"] &= verdict.status == "running"
-        return verdict
+    def counted_check(self):
+        sent["is_on"] = self._search.step > 0
+        check(self)
+        sent.update(checks=sent["is_on"])
+        sent["is_on"] &= self.decision.status == "running"
 
-    Comm.send, Driver._meet = counted_send, counted_meet
+    Comm.send, StopCheck._check = counted_send, counted_check
     for name, model in _fixed_shares(world.size).items():
         sent.clear()
         _run(model, 1024, stop={"generations": GENERATIONS}, output=False)
-        messages, size = sent["meeting", "messages"], sent["meeting", "bytes"]
+        messages, size = sent["check", "messages"], sent["check", "bytes"]
         mine = [sent["exchange", unit] / GENERATIONS for unit in ("messages", "bytes")]
-        counts[name] = world.reduce([*mine, messages / sent["meetings"], size / GENERATIONS], np.maximum)
+        counts[name] = world.reduce([*mine, messages / sent["checks"], size / GENERATIONS], np.maximum)
     return world.is_root and {name: list(count) for name, count in counts.items()}
 
 
@@ -140,16 +138,16 @@ def _time():
 
 def _timed_saves():
     """Whole saves, from collecting the first stripe to the last sync."""
-    from mpiga.run.driver import Driver
+    from mpiga.run.saving import Saver
 
-    save, times = Driver._save, []
+    save, times = Saver.save, []
 
     def timed_save(*arguments):
         start = time.perf_counter()
         save(*arguments)
         times.append(time.perf_counter() - start)
 
-    Driver._save = timed_save
+    Saver.save = timed_save
     return times
 
 

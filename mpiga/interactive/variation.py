@@ -21,7 +21,7 @@ from mpiga.spaces import Continuous
 AUTOMATIC, NONE = "automatic", "none"
 
 
-class Studio:
+class VariationChoices:
     """The operators on offer, by name. The automatic ones are the job's, or those that suit the space."""
 
     def __init__(self, plan: Plan) -> None:
