@@ -46,6 +46,9 @@ class PerIsland(Vectorized):
         cells = np.arange(self.population)
         self._slots = [island * workspace.slots + cells for island in self._islands]
         self._rows = [line * workspace.offspring_rows + cells for line in self._lines]
+        starts = ((line * self.population, line * workspace.offspring_rows) for line in self._lines.tolist())
+        self._stretches = [[slice(start, start + self.population) for start in pair] for pair in starts]
+        self._is_told_at_once = workspace.is_asynchronous and not self._strategy.needs_whole_steps
         return {}
 
     def ask(self, count: int) -> list[Batch]:
@@ -58,16 +61,16 @@ class PerIsland(Vectorized):
         return batches
 
     def tell(self, results: Results) -> None:
-        for place, rows in enumerate(self._rows):
-            children = results.individuals[rows[0] : rows[-1] + 1]
-            if not self.is_told_at_once:
+        for place, (own_rows, child_rows) in enumerate(self._stretches):
+            children = results.individuals[child_rows]
+            if not self._is_told_at_once:
                 self._forward(place, children, _TELLING, are_own=True)
-            self._survive(self._copies[place]._island, children)
+            self._survive(own_rows, children)
         self._proposed.clear()
 
     @property
     def is_told_at_once(self) -> bool:
-        return self._workspace.is_asynchronous and not self._strategy.needs_whole_steps
+        return self._is_told_at_once
 
     def tell_at_once(self, results: Results) -> None:
         self._forward(0, results.individuals, _TELLING, are_own=results.are_own)
@@ -117,17 +120,19 @@ class PerIsland(Vectorized):
             raise InputError(f"{strategy.kind}.ask should return {count} points, not {len(genes)}")
         return genes
 
-    def _survive(self, members: Population, children: Population) -> None:
+    def _survive(self, rows: slice, children: Population) -> None:
+        population = self._workspace.population
         if self._workspace.by_pareto:
-            both = Population.join([members, children])
+            both = Population.join([population[rows], children])
             both.cost = self._pareto_cost(both)
-            members[:] = both.take(both.cost.argsort(kind="stable")[: self.population])
+            population[rows] = both.take(both.cost.argsort(kind="stable")[: self.population])
             return
-        best = members.cost.argmin()
-        if members.cost[best] < children.cost.min():
+        best = rows.start + population.cost[rows].argmin()
+        if population.cost[best] < children.cost[children.cost.argmin()]:
             worst = children.cost.argmax()
-            children[worst : worst + 1] = members[best : best + 1]
-        members[:] = children
+            for name, column in children.columns.items():
+                column[worst] = population.columns[name][best]
+        population[rows] = children
 
     def _pareto_cost(self, individuals: Population) -> Array:
         return np.asarray(pareto_cost(self._workspace.ranking.costs(individuals.values)[None])[0])

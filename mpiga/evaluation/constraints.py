@@ -24,16 +24,19 @@ class Constraints:
         self._functions = functions
         self._labels = [f"the constraint {function.name}" for function in functions]
         self._widths = [0] * len(functions)  # A function may return more values for some points than for others.
-        self._amounts: list[Any] = []  # for each function, an item for each point
+        self.begin()
 
     def begin(self) -> None:
         """Forgets the points so far."""
-        self._amounts = [[] for _ in self._functions]
+        self._amounts: list[Any] = [[] for _ in self._functions]  # Each function has an item for each point.
+        self._each = list(
+            zip((function.call for function in self._functions), self._labels, self._amounts, strict=True)
+        )
 
     def violation_at(self, x: Any) -> float:
         total = 0.0
-        for function, label, amounts in zip(self._functions, self._labels, self._amounts, strict=True):
-            amount = function.call(x)
+        for function, label, amounts in self._each:
+            amount = function(x)
             if type(amount) in PLAIN_NUMBERS:
                 total += 0.0 if amount <= 0 else float(amount)
             else:

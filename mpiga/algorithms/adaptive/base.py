@@ -101,6 +101,6 @@ class Restarting(Adaptive):
 
     def _leader(self) -> Population:
         population = self._workspace.population
-        first = self._lines[0] * self.population
-        row = first + population.cost[first : first + self.population].argmin()
-        return population[row : row + 1]
+        first = self._lines.item(0) * self.population
+        row = first + int(population.cost[first : first + self.population].argmin())
+        return Population(genes=population.genes[row : row + 1], cost=population.cost[row : row + 1])
