@@ -36,13 +36,14 @@ class Population(SimpleNamespace):
 
     def parcel(self, size: int, words: Array | None = None, header: int = 0) -> tuple[Population, Array]:
         """Like `blank`, inside one array of words that can travel as a message; or a view of one that has come."""
-        ordered = sorted(self.columns.items())  # both ends must agree, however they came by their columns
-        lengths = [-(-size * _row_bytes(column) // 8) for _, column in ordered]
-        words = np.empty(header + sum(lengths), np.uint64) if words is None else words
-        start, columns = header, {}
-        for (name, column), length in zip(ordered, lengths, strict=True):
-            columns[name] = np.ndarray((size, *column.shape[1:]), column.dtype, words, 8 * start)
-            start += length
+        ordered = sorted(self.__dict__.items())  # Both ends must agree, however they came by their columns.
+        if words is None:
+            words = np.empty(header + sum(-(-size * _row_bytes(column) // 8) for _, column in ordered), np.uint64)
+        start = 8 * header
+        columns = {}
+        for name, column in ordered:
+            view = columns[name] = np.ndarray((size, *column.shape[1:]), column.dtype, words, start)
+            start += -(-view.nbytes // 8) * 8
         return Population(**columns), words
 
     def __getitem__(self, rows: slice) -> Population:

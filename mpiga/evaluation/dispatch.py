@@ -166,6 +166,7 @@ class _Round:
         self._is_done = np.zeros(len(inputs), bool)
         self._rows = self._rows_to_evaluate()
         self._left = len(self._rows)
+        self._most_rows = _CHUNK_BYTES // self._inputs.row_bytes
         self._handed_out = 0
         self._evaluated = 0
         self._seconds = 0.0
@@ -211,7 +212,7 @@ class _Round:
         self._is_done[chunk.label] = True
         report = chunk.report
         # A failure may be far quicker than a success. Chunks that were sized by it could hold hours of work.
-        is_typical = not (report.last_failures and dispatcher.pool.policy.controls)
+        is_typical = not (report.calls and report.last_failures and dispatcher.pool.policy.controls)
         if report.evaluated and is_typical:
             self._seconds += report.seconds
             self._evaluated += report.evaluated
@@ -238,7 +239,7 @@ class _Round:
         """Chunks shrink as the work runs out, so that all ranks finish together."""
         size = math.ceil(len(self._rows) / self._ranks)
         if self._workers:
-            size = min(size, _CHUNK_BYTES // self._inputs.row_bytes)
+            size = min(size, self._most_rows)
         if self._evaluator.calls.is_batch:
             return size
         wanted = _LONGEST_CHUNK / self.cost

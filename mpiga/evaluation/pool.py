@@ -180,7 +180,7 @@ class WorkerPool:
         self._unawaited.discard(worker)
         self._comm.finish([chunk.transfer] if chunk.transfer else [])
         self._sort(worker)
-        chunk.outputs, chunk.report = read_reply(self._evaluator, words, len(self._inputs(chunk)))
+        chunk.outputs, chunk.report = read_reply(self._evaluator, words, len(self._inputs(chunk).slot))
         self.seconds[worker] += chunk.report.seconds
         if chunk.report.unwritten:
             self._recorder.adopt(chunk.report.unwritten)

@@ -25,9 +25,10 @@ _SAVING_SECONDS = 3  # A failed worker waits so long for its master, which may b
 
 
 def work_message(evaluator: Evaluator, origin: Origin, inputs: Population, orders: Orders) -> Array:
-    parcel, words = evaluator.inputs.parcel(len(inputs), header=_HEADER)
+    count = len(inputs.slot)
+    parcel, words = evaluator.inputs.parcel(count, header=_HEADER)
     parcel[:] = inputs
-    words[: _HEADER - 1].view(np.int64)[:] = len(inputs), *origin
+    words[: _HEADER - 1].view(np.int64)[:] = count, *origin
     return _with_note(words, None if orders is NO_ORDERS else orders)
 
 

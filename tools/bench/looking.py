@@ -72,7 +72,7 @@ def _record(path, folder):
 
         return call
 
-    for owner, name in ((SnapshotTaker, "take"), (CallNotes, "_sample"), (Recorder, "flush")):
+    for owner, name in ((SnapshotTaker, "take"), (CallNotes, "_add"), (Recorder, "flush")):
         setattr(owner, name, timed(getattr(owner, name)))
     print([solve(lambda: load_job(path), Options(folder, wants_population=False)).seconds, sum(spent)])
 
