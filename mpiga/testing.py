@@ -1,5 +1,7 @@
 """The contract that every strategy and operator must keep, as a check for the library's own and for yours."""
 
+import functools
+import math
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -31,6 +33,8 @@ def check(
     space: Any,
     *,
     algorithm: Strategy | None = None,
+    objectives: int = 1,
+    constraints: int = 0,
     stop_rule: Callable[[Result], bool] | None = None,
     seed: int = 0,
     **parts: Any,
@@ -40,28 +44,40 @@ def check(
     The parts are `selection`, `crossover`, `mutation`, `replacement` and `local_search`. Children must be in the space,
     parents left alone, and nothing may depend on the batch, or on chance from anywhere but `rng`. Under each model, a
     resumed run must equal the unbroken one; and under `mpiexec`, the run on all ranks must equal that on one.
+    The runs have so many `objectives` and `constraints`.
     """
     if algorithm and parts:
         raise InputError(f"give {', '.join(parts)} to the algorithm, or leave the algorithm out")
     algorithm = algorithm or (SteadyState if "replacement" in parts else Generational)(12, **parts)
-    plan = Plan.of(space=space, algorithm=algorithm)
+    settings: dict[str, Any] = {"algorithm": algorithm, "constraints": constraints or None}
+    settings |= {"objectives": objectives} if objectives > 1 else {}
+    objective = functools.partial(_several_values, objectives + constraints)
+    plan = Plan.of(space=space, **settings)
     if isinstance(resolved := plan.algorithms[0], Breeding):
         for count in (0, 1, 17):
             check_breeding(plan.space, resolved, count, seed)
     stop = Stop(generations=6, rule=stop_rule)
     for model in (Global(), Global(sharded=True), Islands(3, interval=2), Cellular(), Global(asynchronous=True)):
         try:
-            is_asynchronous = Plan.of(space=space, algorithm=algorithm, model=model).is_asynchronous
+            is_asynchronous = Plan.of(space=space, model=model, **settings).is_asynchronous
         except InputError:
             continue  # The model does not take this algorithm.
         check_model = _check_repeats if is_asynchronous else check_runs
-        check_model(plan.space, stop, algorithm=algorithm, model=model, seed=seed)
+        try:
+            check_model(plan.space, stop, objective, model=model, seed=seed, **settings)
+        except AssertionError as error:
+            error.add_note(f"Under {model!r}. Is all chance taken from rng, and all that changes kept in the state?")
+            raise
 
 
-def _check_repeats(space: Space, stop: Stop, **keywords: Any) -> None:
+def _several_values(count: int, x: Any) -> list[float]:
+    return [math.sin(place * rugged(x)) if place else rugged(x) for place in range(count)]
+
+
+def _check_repeats(space: Space, stop: Stop, objective: Callable[[Any], Any], **keywords: Any) -> None:
     """On one rank, even an asynchronous run does not depend on the clock."""
     keywords |= {"stop": stop, "output": False, "comm": only_this_rank()}
-    assert_same(minimize(rugged, space, **keywords), minimize(rugged, space, **keywords))
+    assert_same(minimize(objective, space, **keywords), minimize(objective, space, **keywords))
 
 
 def check_breeding(space: Space, algorithm: Breeding, count: int, seed: int) -> None:

@@ -1,13 +1,13 @@
 """Runs a strategy that knows only one population on each of a rank's islands, and checks what it hands over."""
 
-import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from mpiga.algorithms.custom import normalize_state
 from mpiga.algorithms.results import Results
-from mpiga.algorithms.strategy import State, Strategy, is_ours
+from mpiga.algorithms.strategy import State, Strategy
 from mpiga.algorithms.vectorized import Vectorized
 from mpiga.algorithms.workspace import Workspace
 from mpiga.core.arrays import Array, Table
@@ -17,7 +17,7 @@ from mpiga.core.population import Batch, Population
 from mpiga.core.streams import IMMIGRATION, PROPOSAL, PURPOSES, SURVIVAL
 from mpiga.operators import repacked
 
-PROPOSED = "(proposed)"  # Under this name, a checkpoint in mid-step has what a strategy has already been asked for.
+PROPOSED = "(proposed) "  # Under this prefix, a checkpoint in mid-step has what a strategy has already been asked for.
 _ASKING = PROPOSAL + PURPOSES
 _TELLING = SURVIVAL + PURPOSES
 _INTRODUCING = IMMIGRATION + 2 * PURPOSES
@@ -40,9 +40,11 @@ class PerIsland(Vectorized):
         workspace = self._workspace
         self._strategy: Strategy
         self._copies = [self._strategy.bound(workspace, line) for line in self._lines[:, None]]
-        self._is_checked = not is_ours(type(self._strategy))
-        self._declared = [set(_arrays(copy)) for copy in self._copies] if self._is_checked else []
-        self._proposed: dict[int, Array] = {}
+        self._is_users = not self._strategy._is_library_code
+        self._declared = set(self._copies[0].state)
+        for copy in self._copies:
+            self._normalize(copy)
+        self._proposed: dict[int, Population] = {}
         cells = np.arange(self.population)
         self._slots = [island * workspace.slots + cells for island in self._islands]
         self._rows = [line * workspace.offspring_rows + cells for line in self._lines]
@@ -55,8 +57,11 @@ class PerIsland(Vectorized):
         batches = []
         for place in range(len(self._copies)):
             if place not in self._proposed or self._workspace.is_asynchronous:
+                self._workspace.is_consistent = False
                 self._proposed[place] = self._proposals(self._copies[place], count)
-            candidates = Population(genes=self._proposed[place].copy())  # A repair changes them in place.
+                self._workspace.is_consistent = True
+            candidates = Population(**vars(self._proposed[place]))
+            candidates.genes = candidates.genes.copy()  # A repair changes them in place.
             batches.append(Batch(self._slots[place][:count], self._rows[place][:count], candidates))
         return batches
 
@@ -88,13 +93,16 @@ class PerIsland(Vectorized):
             individuals = Population(**individuals.columns | {"cost": self._pareto_cost(individuals)})
         strategy.rekey(purpose)
         strategy.tell(Results(self._workspace, individuals, are_own))
-        if self._is_checked:
-            _check_names(strategy, self._declared[place])
+        self._normalize(strategy)
+
+    def _normalize(self, strategy: Strategy) -> None:
+        if self._is_users:
+            normalize_state(strategy.kind, strategy.state, self._declared)
 
     def saved_states(self) -> dict[int, Table]:
         states = [_arrays(strategy) for strategy in self._copies]
-        for place, genes in () if self._workspace.is_asynchronous else self._proposed.items():
-            states[place][PROPOSED] = genes
+        for place, proposed in () if self._workspace.is_asynchronous else self._proposed.items():
+            states[place] |= {PROPOSED + name: column for name, column in proposed.columns.items()}
         return dict(zip(self._islands.tolist(), states, strict=True))
 
     def restore(self, states: Mapping[int, Table]) -> None:
@@ -103,22 +111,24 @@ class PerIsland(Vectorized):
             for name, holder, key in _entries(self._copies[place].state):
                 if name in stored:
                     holder[key] = _restored(stored[name])
-            if PROPOSED in stored:
-                self._proposed[place] = stored[PROPOSED].copy()
+            self._normalize(self._copies[place])
+            if names := [name for name in stored if name.startswith(PROPOSED)]:
+                self._proposed[place] = Population(**{name.removeprefix(PROPOSED): stored[name] for name in names})
 
-    def _proposals(self, strategy: Strategy, count: int) -> Array:
+    def _proposals(self, strategy: Strategy, count: int) -> Population:
         """The library's own strategies give genomes. Points are checked against the space."""
         strategy.rekey(_ASKING)
         proposed = strategy.ask(count)
+        self._normalize(strategy)
         if isinstance(proposed, Population):
-            return proposed.genes
+            return proposed
         space = self._workspace.space
         if proposed is None:
             raise InputError(f"{strategy.kind}.ask should return {count} points, but returned None")
         genes = repacked(space, proposed, space.blank(count), f"{strategy.kind}.ask", as_points=True)
         if len(genes) != count:
             raise InputError(f"{strategy.kind}.ask should return {count} points, not {len(genes)}")
-        return genes
+        return Population(genes=genes)
 
     def _survive(self, rows: slice, children: Population) -> None:
         population = self._workspace.population
@@ -156,22 +166,3 @@ def _restored(stored: Array) -> Any:
 
 def _arrays(strategy: Strategy) -> Table:
     return {name: np.asarray(holder[key]) for name, holder, key in _entries(strategy.state)}
-
-
-def _check_names(strategy: Strategy, declared: set[str]) -> None:
-    """Whatever a checkpoint could not bring back is refused at once, and not when the run is resumed."""
-    names = set()
-    for name, holder, key in _entries(strategy.state):
-        value = holder[key]
-        if not (isinstance(value, np.ndarray | np.generic | int | float) and np.asarray(value).dtype.kind in "biuf"):
-            raise InputError(
-                f"the state of {strategy.kind} should hold numbers and NumPy arrays of numbers, "
-                f"but {name!r} is {reprlib.repr(value)}"
-            )
-        names.add(name)
-    for name in sorted(names ^ declared):
-        problem = "is not among those that `start` declares" if name in names else "has been removed"
-        raise InputError(f"in the state of {strategy.kind}, the name {name!r} {problem}")
-    for name in sorted(names):
-        if "/" in name or name in ("", "."):
-            raise InputError(f"the state of {strategy.kind} cannot have the name {name!r}; use letters and digits")

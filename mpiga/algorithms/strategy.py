@@ -1,13 +1,14 @@
 """The interface of every search algorithm, the library's and the user's."""
 
-import inspect
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from mpiga.algorithms.custom import StrategyType, code_digest, described, is_ours
 from mpiga.algorithms.results import Results
 from mpiga.algorithms.workspace import Workspace
 from mpiga.core.arrays import Array
@@ -24,14 +25,8 @@ from mpiga.spaces import Space
 type State = dict[str, Any]
 type Mode = Literal["asynchronous", "sharded", "cellular", "cooperative"]
 
-_RESERVED = ("state",)  # Like the properties of a strategy, these cannot be the names of settings.
 
-
-def is_ours(strategy: type) -> bool:
-    return strategy.__module__.startswith("mpiga.")
-
-
-class Strategy(Choice):
+class Strategy(Choice, metaclass=StrategyType):
     """A search algorithm. To write one, declare its settings as fields, and define `start`, `ask` and `tell`.
 
     The settings are frozen. Each island gets a copy, which keeps all that it learns in `self.state` and takes all
@@ -88,7 +83,7 @@ class Strategy(Choice):
         """It is keyed by the seed, the island and the step, so it has no state to save."""
         if not self._rng:
             key = keys_for(self._workspace.seed, self._purpose, self._workspace.step, self._islands)
-            self._rng: np.random.Generator | None = self._generators.keyed(key[0])
+            vars(self)["_rng"] = self._generators.keyed(key[0])
         return self._rng
 
     @property
@@ -103,22 +98,24 @@ class Strategy(Choice):
 
     # What the library uses.
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if is_ours(cls):
-            return
-        for name in cls.__annotations__.keys() - Strategy.model_fields.keys() - Strategy.__class_vars__:
-            if name in _RESERVED or name in dir(Strategy):
-                raise InputError(
-                    f"{cls.__name__} cannot have a setting named {name!r}, as every strategy uses that name"
-                )
-        if not hasattr(cls, "kind"):
-            cls.kind = cls.__name__
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_state = name == "state" and isinstance(value, dict)
+        if not (is_state or (name.startswith("_") and self._is_library_code)):
+            raise InputError(f"{self.kind} cannot set self.{name}; keep what changes in self.state, which is saved")
+        vars(self)[name] = value
+
+    @property
+    def _is_library_code(self) -> bool:
+        """A subclass of one of the library's algorithms counts too."""
+        return next(filter(is_ours, type(self).__mro__)) is not Strategy
 
     @classmethod
     def member_named(cls, kind: str) -> Any:
         if ":" not in kind:
-            return super().member_named(kind)
+            try:
+                return super().member_named(kind)
+            except SettingError as error:
+                raise SettingError(f'{error.problem} (name your own as "file.py:Class")') from None
         found = Function(kind).call
         if not (isinstance(found, type) and issubclass(found, Strategy)):
             raise SettingError(f"{kind} should be a subclass of mpiga.Strategy")
@@ -126,15 +123,9 @@ class Strategy(Choice):
 
     def describe(self) -> dict[str, Any]:
         """A resume notices an edit to the user's own class by its `code`."""
-        methods = [
-            method
-            for owner in type(self).__mro__[: type(self).__mro__.index(Strategy)]
-            for method in vars(owner).values()
-            if inspect.isfunction(method) and method.__module__ == owner.__module__ and not is_ours(owner)
-        ]
-        return super().describe() | (
-            {"code": " ".join(Function(method).describe() for method in methods)} if methods else {}
-        )
+        if is_ours(type(self)):
+            return super().describe()
+        return {**described(super().describe()), "code": code_digest(type(self))}
 
     def bound(self, workspace: Workspace, lines: Array, **more: Any) -> Self:
         """A copy that works on these lines of the tile."""
@@ -146,10 +137,11 @@ class Strategy(Choice):
 
     def restart(self) -> None:
         self.rekey(RESTART)
+        self.state = {}
         state = self.start()
-        if not isinstance(state, Mapping):
+        if not isinstance(state, dict):
             raise InputError(f"{self.kind}.start should return a dict of arrays and numbers (got {state!r})")
-        vars(self)["state"] = dict(state)
+        self.state = state if self._is_library_code else deepcopy(state)  # Islands must share no array.
 
     def rekey(self, purpose: int) -> None:
         """`rng` begins a new stream."""
@@ -223,10 +215,14 @@ class Strategy(Choice):
         return {name: column for operator in self.operators() for name, column in operator.columns(space).items()}
 
     def check(self, scope: Scope) -> None:
+        if self.population < 1:  # A user's class that gives it another default has dropped its bounds.
+            raise InputError(f"population should be at least 1 (got {self.population})")
         if not isinstance(scope.space, self.spaces):
-            raise InputError(f"{self.kind} does not work on the space {scope.space.kind}; generational suits any")
+            cure = "generational suits any" if self._is_library_code else "see its `spaces`"
+            raise InputError(f"{self.kind} does not work on the space {scope.space.kind}; {cure}")
         if scope.ranking.objectives > 1 and not self.takes_several_objectives:
-            raise InputError(f"{self.kind} needs one objective; nsga2 takes several")
+            cure = "nsga2 takes several" if self._is_library_code else "see its `takes_several_objectives`"
+            raise InputError(f"{self.kind} needs one objective; {cure}")
         if scope.ranking.objectives > 1 and self.learning:
             raise InputError(f"{self.learning.kind} needs one objective to climb; leave it out for several")
 
@@ -238,3 +234,4 @@ class Strategy(Choice):
             self._islands: Array
             self._generators: Generators
             self._purpose: int
+            self._rng: np.random.Generator

@@ -35,6 +35,7 @@ class Workspace:
     step: int = 0  # Random numbers are keyed by it.
     generation: int = 0  # of the parents in this step
     begins_generation: bool = True
+    is_consistent: bool = True  # An error in the middle of a change leaves it False, and nothing may then be saved.
 
     def rank_by_pareto(self, pools: Pools) -> None:
         if self.by_pareto:

@@ -46,8 +46,7 @@ class Optimizer:
         self._progress = Progress()
         self._start = time.perf_counter()
         self._settings = plan.describe()
-        self._user = _User()
-        self._loop = loop(self._search, self._user, self._local, self._user, self._user)
+        self._open_loop()
         self._out: dict[int, _Handout] = {}  # They are known by their first ids. A synchronous search has one.
         self._next_id = 0
         self._go_on([])
@@ -92,6 +91,19 @@ class Optimizer:
         result._load = report.from_memory(self._search)
         return result
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_user", "_loop")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A new loop asks for the present step again, whose candidates are out already."""
+        vars(self).update(state)
+        self._open_loop()
+        next(self._loop)
+
+    def _open_loop(self) -> None:
+        self._user = _User()
+        self._loop = loop(self._search, self._user, self._local, self._user, self._user)
+
     def _checked(self, count: Any) -> int:
         if not self._plan.is_asynchronous:
             raise InputError("ask takes a count only with model=mpiga.Global(asynchronous=True)")
@@ -129,7 +141,7 @@ class Optimizer:
     def _new_handouts(self, count: int) -> list[_Handout]:
         handouts: list[_Handout] = []
         while len(handouts) < count:
-            if not self._search.is_consistent or not self._plan.is_asynchronous:
+            if not self._search.workspace.is_consistent or not self._plan.is_asynchronous:
                 raise RunError(_IS_BROKEN)
             handout = self._hand_out([next(self._user.candidates)])
             if handout.left:

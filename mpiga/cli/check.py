@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mpiga.algorithms.custom import is_ours
 from mpiga.core.display import duration, print_rows
 from mpiga.core.errors import InputError, RunError
 from mpiga.core.jit import clock
@@ -18,6 +19,7 @@ from mpiga.evaluation.calls import shown
 from mpiga.evaluation.command import CommandCaller
 from mpiga.evaluation.command.results import STDERR, STDOUT, tail
 from mpiga.job import load_job
+from mpiga.models import Global
 from mpiga.parallel.comm import Comm
 from mpiga.parallel.joining import open_world
 from mpiga.parallel.launch import launcher, library_version, start_mpi
@@ -37,6 +39,7 @@ def check_job(path: Path, overrides: list[str], ranks: int | None) -> None:
         if world.is_root:
             size = ranks or world.size
             print_rows({"job": f"{path} is valid", "MPI": _launch(world.size, size)})
+            _try_strategies(task)
             seconds = _evaluate_once(task)
             print_rows(_estimates(task.plan, size, seconds))
 
@@ -54,6 +57,20 @@ def _launch(running: int, wanted: int) -> str:
             raise InputError(str(error)) from None
         return f"only one process can run: {error}"
     return f"{command[0]} has started 2 ranks as one job, on {library_version()}"
+
+
+def _try_strategies(task: Task) -> None:
+    """A user's own strategy takes two steps on random values, so that its faults show before any are paid for."""
+    plan = task.plan.seeded().with_each_constraint(task.batch)
+    rng = np.random.default_rng(0)
+    for strategy in (algorithm for algorithm in plan.algorithms if not is_ours(type(algorithm))):
+        alone = plan.model_copy(update={"algorithm": (strategy.replace(local_search=None),), "model": Global()})
+        search = alone.local_population(plan.space.blank(0), alone.tiling(1), Comm(), task.batch, task.function)
+        for _ in range(3):
+            for batch in search.ask():
+                batch.candidates.values = rng.random((len(batch), plan.ranking.width))
+                search.tell(batch)
+            search.advance()
 
 
 def _evaluate_once(task: Task) -> float:

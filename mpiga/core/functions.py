@@ -87,7 +87,7 @@ def _find(reference: str) -> tuple[Callable[..., Any], Path | None]:
             raise ImportError(f"{place} failed as it was loaded") from error
     if not callable(function := getattr(module, name, None)):
         functions = (key for key in dir(module) if not key.startswith("_") and callable(getattr(module, key)))
-        raise InputError(f"{place}: {unknown('function', name, functions)}")
+        raise InputError(f"{place}: {unknown('function or class', name, functions)}")
     source = getattr(module, "__file__", None)
     return function, Path(source) if source else None
 

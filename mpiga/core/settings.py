@@ -59,11 +59,12 @@ class Settings(BaseModel):
         if len(given) < len(values):
             raise SettingError(f"too many values without a name; its keys are: {', '.join(fields)}", owner=owner)
         for key, value in named.items():
-            if key.lower() not in fields:
+            name = key if key in fields else next((name for name in fields if name.lower() == key.lower()), None)
+            if name is None:
                 raise SettingError(unknown("key", key, fields), owner=owner)
-            if key.lower() in given:
+            if name in given:
                 raise SettingError(f"{key!r} is given twice", owner=owner)
-            given[key.lower()] = value
+            given[name] = value
         if type(self).__module__.startswith("mpiga."):  # a class of the user's may want an array as it is
             given = {name: native(value) for name, value in given.items()}
         try:

@@ -1,7 +1,7 @@
 """One population whose candidates go out and come back one at a time."""
 
 import itertools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -27,14 +27,14 @@ class AsynchronousPopulation(LocalPopulation):
     is_asynchronous = True
 
     def __init__(self, setup: Setup, owners: Comm) -> None:
-        self.founds_in_one_step = False
+        self.founds_in_one_step = False  # A checkpoint of format version 1 may be in the middle of such a step.
         self._arrivals: list[Population] = []
         self._asked = 0
-        self._bred: Iterator[Population] = iter(())
+        self._made = deque[Population]()  # These have yet to be handed out.
+        self._founder_blocks = 0
+        self._known = Counter[bytes]()  # An earlier session has evaluated these genomes.
         super().__init__(setup, owners)
         (self._strategy,) = self._strategies
-        self._founders = self._first_population(Counter())
-        self._candidates = iter(self._next_candidate, None)
 
     @property
     def is_streaming(self) -> bool:
@@ -53,7 +53,7 @@ class AsynchronousPopulation(LocalPopulation):
         return births + algorithm.population * self.is_founding - len(self._arrivals)
 
     def ask(self) -> Iterator[Batch]:
-        return self._candidates if self.is_streaming else super().ask()
+        return iter(self._next_candidate, None) if self.is_streaming else super().ask()
 
     def tell(self, batch: Batch) -> None:
         if not self.is_streaming:
@@ -65,10 +65,10 @@ class AsynchronousPopulation(LocalPopulation):
         self._arrivals.append(candidate)
         strategy = self._strategy
         if strategy.is_told_at_once and not self.is_founding:
-            self.is_consistent = False
+            self.workspace.is_consistent = False
             self.workspace.step = self.step * self.workspace.slots + len(self._arrivals)
             strategy.tell_at_once(Results(self.workspace, candidate, "is_founder" not in candidate.columns))
-            self.is_consistent = True
+            self.workspace.is_consistent = True
 
     def advance(self) -> None:
         if not self.is_streaming:
@@ -77,7 +77,7 @@ class AsynchronousPopulation(LocalPopulation):
         elif len(self._arrivals) == self._step_size:
             self._place_arrivals()
             self.workspace.step = self.step
-            self._bred = iter(())  # They were bred before the strategy had learned of these.
+            self._made.clear()  # They were bred before the strategy had learned of these.
             super().advance()
 
     def saved_arrivals(self) -> Table:
@@ -89,8 +89,7 @@ class AsynchronousPopulation(LocalPopulation):
         count = min(len(stored), self._step_size - 1) if arrivals else 0
         self._arrivals = [stored[row : row + 1] for row in range(count)]
         self._asked = asked
-        known = [*recorded, *(arrival.genes.tobytes() for arrival in self._arrivals)]
-        self._founders = self._first_population(Counter(known))
+        self._known = Counter([*recorded, *(arrival.genes.tobytes() for arrival in self._arrivals)])
         self._begin_step()
 
     @property
@@ -116,12 +115,10 @@ class AsynchronousPopulation(LocalPopulation):
         self._arrivals.clear()
 
     def _next_candidate(self) -> Batch:
-        candidate = next(self._founders) if self.is_founding else next(self._bred, None)
-        if candidate is None:
-            self._bred = self._breed()
-            candidate = next(self._bred)
+        while not self._made:
+            self._made += self._more_founders() if self.is_founding else self._breed()
         self._asked += 1
-        return Batch(_FIRST, _FIRST, candidate)
+        return Batch(_FIRST, _FIRST, self._made.popleft())
 
     def _breed(self) -> Iterator[Population]:
         """It goes on from the slot after the last one, so that an algorithm that takes parents in turn reaches all."""
@@ -135,17 +132,22 @@ class AsynchronousPopulation(LocalPopulation):
         first = self._asked % count
         return (children[row : row + 1] for row in itertools.chain(range(first, count), range(first)))
 
-    def _first_population(self, known: Counter[bytes]) -> Iterator[Population]:
-        """Without the genomes that an earlier session has evaluated."""
-        for block in itertools.chain(map(self._prepared, self._refill()), self._more_founders()):
-            for genes in block.candidates.genes[:, None]:
-                if known[genes.tobytes()]:
-                    known[genes.tobytes()] -= 1
-                else:
-                    yield Population(genes=genes, is_founder=_FIRST)
-
-    def _more_founders(self) -> Iterator[Batch]:
-        cells = np.arange(min(self.tile.size, self.workspace.block))
-        for attempt in itertools.count(1):
-            genes = self.setup.sample(attempt * _FIRST_KEY, cells, self.tile.size)
-            yield self._prepared(Batch(cells, cells, Population(genes=genes)))
+    def _more_founders(self) -> Iterator[Population]:
+        """The next block of the first population, and after its last one, more random points."""
+        size = self.tile.size
+        block = self.workspace.block
+        start = self._founder_blocks * block
+        if start < size:
+            batch = self._refill_block(self.tile.cells(start, start + block))
+        else:
+            cells = np.arange(min(size, block))
+            batch = Batch(
+                cells, cells, Population(genes=self.setup.sample(self._founder_blocks * _FIRST_KEY, cells, size))
+            )
+        genomes = self._prepared(batch).candidates.genes
+        self._founder_blocks += 1
+        for genes in genomes[:, None]:
+            if self._known[genes.tobytes()]:
+                self._known[genes.tobytes()] -= 1
+            else:
+                yield Population(genes=genes, is_founder=_FIRST)

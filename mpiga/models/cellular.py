@@ -109,7 +109,10 @@ class _Torus(LocalPopulation):
         lines = np.arange(len(self.tile.ys))
         settings = _CellularGA.model_construct(**dict(self.setup.algorithms[0]))
         moves = self._model.moves()
-        return [settings.bound(self.workspace, lines, _moves=moves, _halos=self._halos, _told=lambda: self._told)]
+        return [settings.bound(self.workspace, lines, _moves=moves, _halos=self._halos, _told=self._count_told)]
+
+    def _count_told(self) -> int:
+        return self._told
 
     def _end_refill(self) -> None:
         self.is_founding = False

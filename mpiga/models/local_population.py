@@ -20,9 +20,9 @@ from mpiga.parallel.comm import Comm
 class LocalPopulation:
     """A step is `ask`, then `tell` for all candidates in any order, then `advance`.
 
-    Only `advance` changes the search, so a step can be dropped and asked for again. Most steps breed. Others *refill*
-    the population's own rows: with the first population, after a restart, or with the same genomes once their values
-    are out of date.
+    Most steps breed. Others *refill* the population's own rows: with the first population, after a restart, or with
+    the same genomes once their values are out of date. Until `advance`, a step of either kind can be dropped, and
+    asking for it again gives the same candidates.
     """
 
     may_refill = False  # It may do so in the course of the search.
@@ -36,7 +36,6 @@ class LocalPopulation:
         self.step = 0  # It is the one under way, and so the number that are complete.
         self.is_founding = True  # The population has no values, or outdated ones.
         self.is_refilling = True
-        self.is_consistent = True  # It is not, once an error has ended `advance`.
         self.state: Table = {}  # This is the model's own, with a row for each line.
         algorithms = setup.algorithms
         self._local_searches = LocalSearchPlan(algorithms, setup.space, setup.ranking, setup.seed)
@@ -86,7 +85,7 @@ class LocalPopulation:
     def advance(self) -> None:
         """Completes the step. All owners call this together."""
         workspace = self.workspace
-        self.is_consistent = False
+        workspace.is_consistent = False
         is_renewal = self.is_founding and self.step > 0  # New values for a stored population make no step.
         was_refilling = self.is_refilling
         if was_refilling:
@@ -99,13 +98,14 @@ class LocalPopulation:
                 strategy.tell(results)
             if self._interval and self.step % self._interval == 0:
                 self._exchange(self.step // workspace.steps_per_generation)
-        self.step += not is_renewal
+        if not is_renewal:
+            self.step += 1
         if self._are_steps_alike and not (was_refilling or self.is_refilling):
             workspace.step = self.step
             workspace.generation += 1
         else:
             self._begin_step()
-        self.is_consistent = True
+        workspace.is_consistent = True
 
     def drop_step(self) -> None:
         """All owners call this when none will complete the step, so that none of its messages stays under way."""
@@ -249,7 +249,7 @@ class LocalPopulation:
             is_regular = self._breeds_regularly
             for strategy in self._strategies if self._is_sharded else ():
                 strategy.prepare()
-        # It is 0 unless the step makes exactly one evaluation in each slot.
+        # So many come before the next `advance`. It is 0 unless each slot takes exactly one.
         self.step_evaluations = lines * self.line_slots * is_regular
 
     def _refill(self) -> Iterator[Batch]:

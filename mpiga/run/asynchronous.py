@@ -21,7 +21,10 @@ _FIRST = np.zeros(1, np.int64)
 
 
 class AsynchronousWorkers(SynchronousWorkers):
-    """A candidate is known by a ticket, which stands in for its step in the record."""
+    """A candidate is known by a ticket, which stands in for its step in the record.
+
+    A stored population that needs new values gets them in one step, from the synchronous methods.
+    """
 
     _search: AsynchronousPopulation
 
@@ -39,14 +42,13 @@ class AsynchronousWorkers(SynchronousWorkers):
         self._open: dict[int, int] = {}  # Each ticket that is out has the count of evaluations before it.
         self._recorded: deque[tuple[int, int, Array]] = deque()  # An earlier session's tickets also have genomes.
         self._next_ticket = FIRST_TICKET
-        self._is_draining = False
         self._cache_hits = deque[Chunk]()
 
     def collect(self) -> Iterable[Batch]:
         return self._next_done() if self._search.is_streaming else super().collect()
 
-    def drain(self) -> bool:
-        self._is_draining = True
+    @property
+    def are_busy(self) -> bool:
         return bool(self._open)
 
     def state(self) -> Tree:
@@ -89,7 +91,7 @@ class AsynchronousWorkers(SynchronousWorkers):
         yield Batch(_FIRST, _FIRST, candidate)
 
     def _supply(self, for_master: bool, in_reserve: bool) -> Chunk | None:
-        has_enough = self._is_draining or self._cache_hits or len(self._open) >= self._evaluations_left()
+        has_enough = self.is_draining or self._cache_hits or len(self._open) >= self._evaluations_left()
         if has_enough or (in_reserve and not self._master_works):
             return None
         dispatcher = self.dispatcher

@@ -39,7 +39,7 @@ def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") ->
             found |= changes(before, after, f"{key}.")
         elif isinstance(before, list) and isinstance(after, list) and _are_tables(before, after):
             found |= changes(dict(enumerate(before)), dict(enumerate(after)), f"{key}.")
-        elif key.endswith(("function", "constraints", "repair", "setup")) and before and after:
+        elif key.endswith(("function", ".code", "constraints", "repair", "setup")) and before and after:
             found[key] = f"{key} has changed"
         else:
             found[key] = f"{key} was {reprlib.repr(before)} and is now {reprlib.repr(after)}"

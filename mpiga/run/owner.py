@@ -112,7 +112,9 @@ class Owner:
         self._dispatcher.known = share_known_calls(run, run_folder.lacking_rows(), self._plan.returns, self._search)
         resumption = self._owners.broadcast(resumption_of(run))
         if resumption:
-            self._saver.restore(resumption, run)
+            self._saver.restore(
+                resumption, run, checks_names=not (resumption.has_changed or self._options.accept_change)
+            )
             self._stop.resume(resumption.facts["message"])
         self._workers.resume(resumption.state if resumption else {})
         run_folder.forget_stored_run()
@@ -146,7 +148,7 @@ class Owner:
         if status != "finished" and self._policy.is_costly:
             run_folder.keep()
             self._saver.recorder.folder = run_folder.path
-        is_savable = may_save and self._search.is_consistent and not self._checks.is_in_doubt
+        is_savable = may_save and self._search.workspace.is_consistent and not self._checks.is_in_doubt
         saves = self._owners.broadcast(is_savable and run_folder.takes_checkpoints)
         result, progress = self._reporter.report(reason)
         self._attach_loaders(result, is_saved=saves)

@@ -42,7 +42,8 @@ def resumption_of(run: StoredRun | None) -> Resumption | None:
 def check_names(search: LocalPopulation, stored: Mapping[int, Table]) -> None:
     """The stored states of this owner's strategies must have the names that they declare."""
     for island, declared in search.strategy_states().items():
-        for name in sorted((stored.get(island, {}).keys() ^ declared.keys()) - {PROPOSED}):
+        names = {name for name in stored.get(island, {}) if not name.startswith(PROPOSED)}
+        for name in sorted(names ^ declared.keys()):
             problem = "lacks" if name in declared else "has the unknown name"
             raise InputError(
                 f"the stored state of the algorithm {problem} {name!r}; to go on anyway, accept the change"
@@ -78,6 +79,7 @@ def share_known_calls(
     common = np.flatnonzero(is_common)
     # A row does not say whether its step refills the population, so it goes to its owner in either case.
     ranks = np.concatenate([search.owner_of(table["slot"], is_refill=is_refill) for is_refill in (False, True)])
+    # Each distinct pair of a rank and a row is one number, so that sorting groups the rows by rank.
     pairs = np.unique((ranks * len(is_common) + np.tile(np.arange(len(is_common)), 2))[~np.tile(is_common, 2)])
     limits = pairs.searchsorted(np.arange(owners.size + 1) * len(is_common))
 

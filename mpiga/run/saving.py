@@ -80,7 +80,7 @@ class Saver:
         self._owners.broadcast(())  # None may end the job before the file is in place.
         self._time_use.count_save(*began)
 
-    def restore(self, resumption: Resumption, run: StoredRun | None) -> None:
+    def restore(self, resumption: Resumption, run: StoredRun | None, *, checks_names: bool) -> None:
         """Only rank 0 has the `run`."""
         state = resumption.state
         stored = run.checkpoint if run else None
@@ -90,7 +90,7 @@ class Saver:
         for name in search.state.keys() & state["islands"].keys():  # An accepted change can bring new names.
             search.state[name][:] = state["islands"][name][search.tile.ys.start : search.tile.ys.stop]
         states = strategy_states.by_island(state["strategies"], search.tile.ys)
-        if not resumption.has_changed:
+        if checks_names:
             check_names(search, states)
         search.resume(int(state["steps"]), states, is_founding=bool(state["is_founding"]))
         pending = stored.pending if stored and not resumption.has_changed else None

@@ -89,14 +89,17 @@ class StopCheck:
         self._called_back_at = self._search.step - last_message.startswith(_BY_USER)
 
     def is_met(self) -> bool:
-        """On all owners together."""
+        """All owners call this on each turn of the loop. Most turns fall between two checks, and only count."""
         is_within_span = self._turns < self.decision.span
         if is_within_span and not (self._watches_alone and self._rules.reason_by_best(self._progress.best)):
             self._turns += 1
             return False
         if self.decision.status == "running":
             self._check()
-        return self.decision.status != "running" and not self._workers.drain()
+        if self.decision.status == "running":
+            return False
+        self._workers.is_draining = True
+        return not self._workers.are_busy
 
     def _check(self) -> None:
         workers = self._workers

@@ -29,6 +29,8 @@ class SynchronousWorkers:
     ) -> None:
         self.dispatcher = dispatcher
         self.together = Together(search.owners, dispatcher.pool.policy, interrupts)
+        # The stop check sets these three.
+        self.is_draining = False  # They take no more candidates.
         self.works_together = False
         self.budget: int | None = None  # It is set only if the coming step may cost more.
         self._search = search
@@ -71,8 +73,9 @@ class SynchronousWorkers:
                 raise BudgetSpent
             self._pending.entries.clear()
 
-    def drain(self) -> bool:
-        """They take no more candidates. Returns whether any are still being evaluated."""
+    @property
+    def are_busy(self) -> bool:
+        """Between two turns of the loop."""
         return False
 
     def count_pending(self) -> None:

@@ -48,7 +48,7 @@ def upgrade_state(state: dict[str, Any], job: dict[str, Any]) -> None:
 
 def _strategy_states(arrays: Table, algorithms: Any) -> dict[int, Table]:
     """Each array had a row for every island, whichever algorithm ran there."""
-    algorithms = algorithms if isinstance(algorithms, list) else [algorithms]
+    algorithms = _listed(algorithms)
     states = {}
     for island in range(max(map(len, arrays.values()), default=0)):
         row = {name: rows[island, ...] for name, rows in arrays.items()}
@@ -61,8 +61,11 @@ def _strategy_state(row: Table, algorithm: dict[str, Any]) -> Table:
     members = [f"{number}_{part['kind']}" for number, part in enumerate(algorithm.get("members") or [algorithm])]
     team = _without_prefix(row, "_".join(members))
     if "is_running" not in team:
-        names = [name for name in row if name.startswith("worst_of_") or name == "threshold"]
-        return {name: row[name] for name in names}
+        windows = [
+            part["window"] for part in _listed(algorithm.get("selection", [])) if part.get("scaling") == "window"
+        ]
+        names = [f"worst_of_{max(windows, default=0)}", *["threshold"] * (algorithm["kind"] == "chc")]
+        return {name: row[name] for name in names if name in row}
     state = {"turn": team["turn"], "spent": team["spent"]} if algorithm["kind"] == "portfolio" else {}
     for number, member in enumerate(members):
         own = {name: array for name, array in _without_prefix(row, member).items() if name[0].isalpha()}
@@ -72,6 +75,10 @@ def _strategy_state(row: Table, algorithm: dict[str, Any]) -> Table:
         prefix = f"{number}_" if algorithm["kind"] == "portfolio" else ""
         state |= {prefix + name: array for name, array in own.items()}
     return state
+
+
+def _listed(tables: Any) -> list[Any]:
+    return tables if isinstance(tables, list) else [tables]
 
 
 def _without_prefix(row: Table, prefix: str) -> Table:

@@ -1,7 +1,7 @@
 """A user's own strategy. `helpers.Archive` also goes through the contract tests, on one rank and on several."""
 
 import re
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import h5py
 import numpy as np
@@ -101,6 +101,18 @@ def strategy(**methods):
         ({"start": lambda self: None}, "should return a dict"),
         ({"start": lambda self: {"seen": []}}, "'seen' is \\[\\]"),
         ({"tell": lambda self, results: self.state.update(late=1)}, "'late' is not among those"),
+        ({"start": lambda self: {"a": {"b": 1}}}, "should hold numbers"),
+        (
+            {"tell": lambda self, results: setattr(self, "_seen", 1)},
+            "cannot set self._seen; keep what changes in self.state",
+        ),
+        ({"tell": lambda self, points, values: None}, r"called as tell\(self, results\)"),
+        ({"tell": mpiga.Strategy.tell}, "should define tell"),
+        ({"__init__": lambda self: None}, "cannot have __init__"),
+        ({"restart": lambda self: None}, "cannot define 'restart'"),
+        ({"step": 1.0}, "needs a type"),
+        ({"population": 1}, "needs a type"),
+        ({"spaces": ["reals"]}, "should hold classes"),
     ],
 )
 def test_what_it_hands_over_is_checked(methods, message):
@@ -114,7 +126,52 @@ def test_a_proposal_must_be_a_permutation():
 
 
 def test_the_check_passes_a_sound_strategy():
-    testing.check(SPACES["reals"], algorithm=Archive())
+    testing.check(SPACES["reals"], algorithm=Archive(), objectives=2, constraints=3)
+
+
+class Awkward(mpiga.Strategy):
+    """Its state has a NumPy number and one array under two names. It changes as it is asked, and may then fail."""
+
+    fails_at: ClassVar[int] = 0
+
+    T0: float = 1.0
+    shape: Any = None
+    weights: np.ndarray = np.ones(3)
+
+    def start(self):
+        both = np.zeros(3)
+        return {"first": both, "second": both, "asked": np.float64(0)}
+
+    def ask(self, count):
+        self.state["first"] += 1
+        self.state["asked"] += 1
+        if self.state["asked"] == self.fails_at:
+            raise ArithmeticError
+        return self.rng.random((count, 3)) / (self.state["asked"].clip(1, 9) + self.state["second"])
+
+    def tell(self, results):
+        pass
+
+
+def test_a_resume_after_an_error_in_ask_equals_the_unbroken_run(monkeypatch):
+    def run(**keywords):
+        algorithm = Awkward(T0=2.0, shape=lambda x: x)
+        return mpiga.minimize(rugged, REALS, algorithm=algorithm, stop=Stop(6), seed=1, **keywords)
+
+    saved = {"output": "run", "resume": True, "checkpoint": mpiga.Checkpoint(generations=2)}
+    with monkeypatch.context() as patch, pytest.raises(ArithmeticError):  # noqa: PT012
+        patch.setattr(Awkward, "fails_at", 4)
+        run(**saved)
+    testing.assert_same(run(**saved), run())
+
+
+def test_a_resume_notices_a_change_deep_in_a_setting():
+    def run(weights):
+        mpiga.minimize(rugged, REALS, algorithm=Awkward(weights=weights), stop=Stop(1), output="run", resume=True)
+
+    run(np.zeros(2000))
+    with pytest.raises(mpiga.InputError, match=r"algorithm\.weights"):
+        run(np.eye(2000)[1000])
 
 
 def remembering(self, count):
@@ -129,15 +186,17 @@ def test_the_check_finds_undeclared_state_and_foreign_chance(ask):
 
 
 def test_a_stored_state_with_other_names_is_refused():
-    def run(generations):
-        mpiga.minimize(rugged, REALS, algorithm=Archive(), stop=Stop(generations), output="run", resume=True)
+    def run(generations, **more):
+        settings = {"algorithm": Archive(), "output": "run", "resume": True}
+        return mpiga.minimize(rugged, REALS, stop=Stop(generations), **settings, **more)
 
     run(2)
     with h5py.File("run/run.h5", "r+") as file:
         assert file["state/strategies/0/state/points"].shape == (1, 48, 3)
-        file.move("state/strategies/0/state/scores", "state/strategies/0/state/sums")
-    with pytest.raises(mpiga.InputError, match="lacks 'scores'"):
+        file.move("state/strategies/0/state/asked", "state/strategies/0/state/count")
+    with pytest.raises(mpiga.InputError, match="lacks 'asked'"):
         run(4)
+    assert run(4, accept_change=True).nit == 4
 
 
 def test_the_documented_strategy_resumes_from_a_job_on_islands_and_other_ranks():
@@ -150,7 +209,7 @@ def test_the_documented_strategy_resumes_from_a_job_on_islands_and_other_ranks()
     expected = answer(run("stop.evaluations=480", "-o", "whole"))
     answer(run("stop.evaluations=200", "-o", "run", ranks=2))
     assert answer(run("stop.evaluations=480", "-o", "run", "--resume", ranks=3)) == expected
-    write("sampler.py", SAMPLER.replace("points.std(axis=0)", "0.1"))
+    write("sampler.py", SAMPLER + "HELPER = 1\n")
     refused = run("stop.evaluations=600", "-o", "run", "--resume")
     assert refused.returncode == 2
     assert "--accept-change" in refused.stderr
@@ -163,3 +222,10 @@ def test_the_documented_strategy_runs_asynchronously_on_ranks():
     result = answer(command("run", "job.toml", "--json", ranks=3))
     assert result["nfev"] == 1500
     assert result["fun"] < 0.1
+
+
+def test_the_check_command_tries_the_strategy():
+    write("sampler.py", SAMPLER.replace("np.clip(centers + steps,", "100 + np.clip(centers + steps,"))
+    done = command("check", write("job.toml", JOB))
+    assert done.returncode == 2
+    assert "EliteSampler.ask returned something outside the space" in done.stderr

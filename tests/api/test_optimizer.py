@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from helpers import SPACES, assert_same, each_model, each_space, every_search, rugged, with_model
@@ -85,3 +87,18 @@ def test_constraints_are_told_after_the_objective():
     assert (optimizer.result.x, optimizer.result.fun) == (points[1], 5)
     with pytest.raises(mpiga.InputError, match="makes no evaluations itself"):
         mpiga.Optimizer([(0, 1)], constraints=sum)
+
+
+@pytest.mark.parametrize("model", ["global", "islands", "cellular", mpiga.Global(asynchronous=True)], ids=str)
+@pytest.mark.parametrize("rounds", [0, 3, 120])
+def test_a_pickled_copy_goes_on_in_the_same_way(model, rounds):
+    def go_on(optimizer, rounds):
+        for _ in range(rounds):
+            ids, points = optimizer.ask()
+            optimizer.tell(ids[:70], points[:70].sum(axis=1))
+        return optimizer.ask()
+
+    optimizer = mpiga.Optimizer([(-5, 5)] * 3, model=model, seed=1)
+    go_on(optimizer, rounds)
+    copy = pickle.loads(pickle.dumps(optimizer))
+    np.testing.assert_equal(go_on(copy, 120), go_on(optimizer, 120))

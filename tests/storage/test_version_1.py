@@ -11,6 +11,7 @@ import pytest
 from helpers import ROOT, answer, assert_same_files, calls, command, contents, facts, python, recorded, write
 
 import mpiga
+from mpiga.storage import strategy_states, version_1
 
 ARCHIVE = ROOT / "tests/stored/version-1.tar.xz"
 LATER_BUDGET = 90
@@ -152,3 +153,14 @@ def test_a_run_from_before_the_release_opens_and_resumes(name):
     for path in (f"old/{name}", "whole"):
         assert answer(command(*run, "-o", path, "--set", "stop.evaluations=300"))["nfev"] == 300
     assert_same_files(f"old/{name}", "whole")
+
+
+def test_each_island_takes_only_the_state_of_its_own_algorithm():
+    """Version 1 gave every array a row for every island."""
+    windows = [mpiga.Generational(selection=mpiga.selection.Roulette(scaling="window", window=size)) for size in (3, 5)]
+    job = {"algorithm": [algorithm.describe() for algorithm in (mpiga.CHC(), *windows, mpiga.DE())]}
+    arrays = {"threshold": np.arange(4.0), "worst_of_3": np.ones((4, 3)), "worst_of_5": np.ones((4, 5))}
+    state = {"islands": arrays, "record": {"evaluations": 0, "improvements": {"fun": []}}}
+    version_1.upgrade_state(state, job)
+    names = {island: list(own) for island, own in strategy_states.by_island(state["strategies"], range(4)).items()}
+    assert names == {0: ["threshold"], 1: ["worst_of_3"], 2: ["worst_of_5"]}
