@@ -234,4 +234,4 @@ def test_messages_past_2_gib(mpiexec, library):
 
 def test_a_short_soak(homes):
     done = program(homes["mpich"] / "python", ROOT / "tools/soak.py", "--kills=8", "--per-run=2", timeout=170)
-    assert (done.returncode, done.stdout.count("the same after 2 kills")) == (0, 4), done.stdout + done.stderr
+    assert (done.returncode, done.stdout.count("sound after 2 kills")) == (0, 4), done.stdout + done.stderr

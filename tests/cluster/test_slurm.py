@@ -7,7 +7,19 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from helpers import NAPPING, ROOT, assert_same_files, calls, facts, program, run_job, wait_until, write, write_job
+from helpers import (
+    NAPPING,
+    ROOT,
+    assert_same_files,
+    calls,
+    checks,
+    facts,
+    program,
+    run_job,
+    wait_until,
+    write,
+    write_job,
+)
 
 pytestmark = pytest.mark.xdist_group("cores")  # beside 32 ranks that compile, a job needs most of its minute to start
 
@@ -70,7 +82,8 @@ def test_jobs_cross_their_time_limits_unless_they_make_no_progress(slurm):
         last_start = datetime.fromisoformat(end["StartTime"]).timestamp() - submitted
         assert last_start > 45 * int(end["Restarts"]), "a job has stopped long before its limit"
         assert_same_files(name, f"{name}-whole")
-        assert len(calls(f"{name}.calls")) == facts(name)["nfev"], "an evaluation began that could not finish"
+        paid_for = facts(name)["nfev"] + checks(name)
+        assert len(calls(f"{name}.calls")) == paid_for, "an evaluation began that could not finish"
     end = ending(slurm, hopeless)
     assert (end["JobState"], end["Restarts"]) == ("FAILED", "0")
     assert "no evaluation has been added" in log(hopeless)
