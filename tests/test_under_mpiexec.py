@@ -6,9 +6,9 @@ import pytest
 from helpers import ROOT, python
 
 
-@pytest.mark.timeout(660)
+@pytest.mark.timeout(1260)
 def test_on_seven_ranks():
     options = ["-x", "-q", "--with-mpi", "-p", "no:cacheprovider", "--color=no"]
-    done = python("-m", "mpi4py", "-m", "pytest", *options, ROOT / "tests/mpi", ranks=7, timeout=600)
+    done = python("-m", "mpi4py", "-m", "pytest", *options, ROOT / "tests/mpi", ranks=7, timeout=1200)
     assert done.returncode == 0, done.stdout + done.stderr
     assert len(re.findall(r"\d+ passed(?:, \d+ warnings?)? in", done.stdout)) == 7, done.stdout

@@ -183,7 +183,7 @@ def test_paths_are_relative_to_the_job_and_fingerprinted():
         ("[-5.12, 5.12]", "[5, -5]", "space.bounds: low 5.0 is above high -5.0"),
         ('builtin = "rastrigin"', "", "exactly one of"),
         ('builtin = "rastrigin"', 'objective = "absent.py:f"', "cannot read absent.py: No such file"),
-        ('builtin = "rastrigin"', 'objective = "mine.py:los"', "unknown function 'los'; did you mean 'loss'"),
+        ('builtin = "rastrigin"', 'objective = "mine.py:los"', "unknown function or class 'los'; did you mean 'loss'"),
         ('builtin = "rastrigin"', 'objective = "mine.py"', "name a function as"),
         ('builtin = "rastrigin"', 'objective = "absent.module:f"', "no module 'absent.module'"),
         ('builtin = "rastrigin"', 'file = "absent.tsp"', "cannot read absent.tsp"),

@@ -67,11 +67,15 @@ def test_the_cache_is_shared_by_a_masters_workers():
 
 
 @pytest.mark.parametrize(
-    "stop", [Stop(evaluations=203), Stop(generations=9), Stop(target=-3), Stop(seconds=0.3)], ids=str
+    "stop", [Stop(evaluations=203), Stop(generations=9), Stop(target=0.01), Stop(seconds=0.3)], ids=str
 )
 @pytest.mark.parametrize("population", [4, 20])
 def test_an_asynchronous_run_counts_every_call_and_resumes(on, mpi_tmp_path, stop, population):
-    objective = Counted(lambda x: time.sleep(0.003 * x[1]) or rugged(x))
+    def bowl(x):
+        """It has no local optimum, so the target is reached whatever the timing."""
+        return x[0] ** 2 + x[1]
+
+    objective = Counted(lambda x: time.sleep(0.003 * x[1]) or bowl(x))
     options = {
         "model": Global(asynchronous=True),
         "algorithm": {"population": population},
@@ -86,7 +90,7 @@ def test_an_asynchronous_run_counts_every_call_and_resumes(on, mpi_tmp_path, sto
     assert result.nfev == (stop.evaluations or (stop.generations and 10 * population) or result.nfev)
     assert objective.values
     if result.is_root:
-        assert [rugged(x) for x in result.population] == list(result.population_fun)
+        assert [bowl(x) for x in result.population] == list(result.population_fun)
 
 
 def test_a_slow_evaluation_holds_up_no_other_asynchronous_rank():
