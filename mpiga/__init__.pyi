@@ -18,6 +18,7 @@ from .algorithms import (
     Results,
     SteadyState,
     Strategy,
+    Surrogate,
 )
 from .api.launching import Launch, launch
 from .api.minimize import maximize, minimize
@@ -74,6 +75,7 @@ __all__ = [
     "Stop",
     "Stopped",
     "Strategy",
+    "Surrogate",
     "TaggedBits",
     "crossover",
     "interact",

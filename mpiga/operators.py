@@ -30,6 +30,7 @@ class Scope(NamedTuple):
     ranking: Ranking
     objective: Any = None
     is_asynchronous: bool = False
+    is_noisy: bool = False
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from mpiga.algorithms.generational import Canonical, Generational
 from mpiga.algorithms.results import Results
 from mpiga.algorithms.steady_state import G3, Genitor, SteadyState
 from mpiga.algorithms.strategy import Strategy
+from mpiga.algorithms.surrogate import Surrogate
 
 __all__ = [
     "CHC",
@@ -30,4 +31,5 @@ __all__ = [
     "Results",
     "SteadyState",
     "Strategy",
+    "Surrogate",
 ]

@@ -114,6 +114,8 @@ class PerIsland(Vectorized):
             self._normalize(self._copies[place])
             if names := [name for name in stored if name.startswith(PROPOSED)]:
                 self._proposed[place] = Population(**{name.removeprefix(PROPOSED): stored[name] for name in names})
+            else:
+                self._copies[place].forget_proposals()
 
     def _proposals(self, strategy: Strategy, count: int) -> Population:
         """The library's own strategies give genomes. Points are checked against the space."""
@@ -146,6 +148,10 @@ class PerIsland(Vectorized):
 
     def _pareto_cost(self, individuals: Population) -> Array:
         return np.asarray(pareto_cost(self._workspace.ranking.costs(individuals.values)[None])[0])
+
+
+def without_proposals(state: Table) -> Table:
+    return {name: array for name, array in state.items() if not name.startswith(PROPOSED)}
 
 
 def _entries(state: State, prefix: str = "") -> Iterator[tuple[str, State, str]]:

@@ -143,6 +143,9 @@ class Strategy(Choice, metaclass=StrategyType):
             raise InputError(f"{self.kind}.start should return a dict of arrays and numbers (got {state!r})")
         self.state = state if self._is_library_code else deepcopy(state)  # Islands must share no array.
 
+    def forget_proposals(self) -> None:
+        """After a resume, points that it has proposed and not been told of may never come back."""
+
     def rekey(self, purpose: int) -> None:
         """`rng` begins a new stream."""
         vars(self).update(_purpose=purpose, _rng=None)

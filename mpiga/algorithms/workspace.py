@@ -32,6 +32,7 @@ class Workspace:
     block: int  # So many candidates are made at a time.
     by_pareto: bool  # Costs are then ranks within an island.
     is_asynchronous: bool
+    has_x0: bool
     step: int = 0  # Random numbers are keyed by it.
     generation: int = 0  # of the parents in this step
     begins_generation: bool = True

@@ -20,6 +20,7 @@ from mpiga.run.stop_check import Callback
 
 class SearchKeywords(TypedDict, total=False):
     algorithm: Strategy | Sequence[Strategy] | None
+    population: int | Literal["ranks"] | None
     model: Model | None
     seed: int | None
     x0: Any
@@ -63,7 +64,7 @@ _ELSEWHERE = {
     "use stop=mpiga.Stop(generations=...), or its evaluations, seconds, target or stall": (
         "maxiter maxfun maxfev ngen n_gen generations evaluations termination tol atol"
     ),
-    "use algorithm=mpiga.DE(population=...), or another": "popsize pop_size population strategy recombination",
+    "use population, or algorithm=mpiga.DE(population=...)": "popsize pop_size strategy recombination",
     "use algorithm=mpiga.Generational(crossover=..., mutation=...)": "cxpb mutpb crossover mutation",
     "start the script with `mpiexec -n 4 python`, and all ranks evaluate": "workers n_jobs pool ranks",
     "use batch=True, with a candidate in each row": "vectorized elementwise",

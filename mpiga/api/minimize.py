@@ -31,6 +31,7 @@ def minimize(
         objective: Returns a number, where NaN and None rank last; or a `Command`.
         space: Such as `Bits` or `Permutation`. A list of (low, high) pairs means `Reals`, and a dict `Parameters`.
         algorithm: By default one that suits the space, the objectives and the constraints. A list is for islands.
+        population: How many candidates the default search offers at once; "ranks" gives one for each rank.
         model: `Global()` (the default), `Islands(...)`, `Cellular(...)` or `Cooperative(...)`.
         objectives: For several: their count, their names, or a goal for each name. The result is then a front.
         constraints: Functions of x whose values are feasible at 0 or below; or the count or names of such values
@@ -86,7 +87,7 @@ def _task(goal: Goal, objective: Any, space: Any, given: Mapping[str, Any]) -> T
     check_keywords(given, Keywords)
     if not isinstance(output := _options(given).output, Path | bool | None):
         raise InputError(f"output should be a path or False (got {reprlib.repr(output)})")
-    settings = {name: given[name] for name in Plan.model_fields if name in given}
+    settings = {name: given[name] for name in (*Plan.model_fields, "population") if name in given}
     plan = Plan.of(objective=objective, goal=goal, space=space, **settings)
     args = given.get("args", ())
     args = args if isinstance(args, tuple) else (args,)

@@ -32,7 +32,7 @@ class Optimizer:
     def __init__(self, space: Any, *, goal: Goal = "minimize", **keywords: Unpack[SearchKeywords]) -> None:
         settings = check_keywords(keywords, SearchKeywords)
         x0 = settings.pop("x0", None)
-        plan = Plan.of(space=space, goal=goal, **settings).seeded()
+        plan = Plan.of(space=space, goal=goal, **settings).completed(ranks=1).seeded()
         if plan.constraint_functions or any(algorithm.learning for algorithm in plan.algorithms):
             raise InputError(
                 "an Optimizer makes no evaluations itself: give constraints as a count, tell them after the "

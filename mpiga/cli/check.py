@@ -38,6 +38,7 @@ def check_job(path: Path, overrides: list[str], ranks: int | None) -> None:
         world.together(lambda: make_caller(task, Context()))
         if world.is_root:
             size = ranks or world.size
+            task = task.with_plan(task.plan.completed(max(1, size // task.plan.ranks_per_evaluation)))
             print_rows({"job": f"{path} is valid", "MPI": _launch(world.size, size)})
             _try_strategies(task)
             seconds = _evaluate_once(task)

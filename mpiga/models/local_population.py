@@ -126,6 +126,11 @@ class LocalPopulation:
             strategy.restore(strategy_states)
         self._begin_step()
 
+    def introduce(self, individuals: Population) -> None:
+        """Tells the first island's strategy of genomes that have their values from elsewhere."""
+        individuals.cost = self.setup.ranking.cost(individuals.values)
+        self._strategies[0].introduce(individuals, np.zeros(len(individuals), np.int64))
+
     def holds(self, slots: Array) -> Array:
         """Which of these slots of the coming step are this rank's."""
         return np.asarray(self.owner_of(slots, is_refill=self.is_refilling) == self.owners.rank)
@@ -222,6 +227,7 @@ class LocalPopulation:
             block=block,
             by_pareto=self._ranks_by_pareto(),
             is_asynchronous=self.is_asynchronous,
+            has_x0=len(setup.x0) > 0,
         )
 
     def _numbered_strategies(self) -> Iterator[tuple[Vectorized, int]]:

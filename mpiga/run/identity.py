@@ -9,7 +9,7 @@ from mpiga.core.fingerprints import VOLATILE
 from mpiga.evaluation import handling
 
 # A problem counts by its fingerprints, not by where its files lie.
-_FREE = ("stop", "checkpoint", "problem", "space.formats", "model.sharded", *handling.FREE)
+_FREE = ("stop", "checkpoint", "problem", "has_default_algorithm", "space.formats", "model.sharded", *handling.FREE)
 # The stored population would mean nothing after a change to these.
 _FIXED = re.compile(
     r"(space|goal|objectives|penalty|seed|track|layout|algorithm(\.\d+)?\.(kind|population|members|restarts)"
@@ -62,6 +62,12 @@ def fixed_among(found: Mapping[str, str]) -> list[str]:
     if len(fixed) > 1:  # The layout follows from the rest.
         fixed.pop("layout", None)
     return list(fixed.values())
+
+
+def may_change_width(job: Mapping[str, Any]) -> bool:
+    """The default search may offer another number of candidates after a resume."""
+    is_flexible = isinstance(job["algorithm"], dict) and job["algorithm"]["kind"] == "surrogate"
+    return is_flexible and job["model"]["kind"] == "global"
 
 
 def outdate_values(accepted: Mapping[str, str]) -> bool:

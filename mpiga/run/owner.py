@@ -110,7 +110,9 @@ class Owner:
         run_folder = self._run_folder
         run = run_folder.run
         self._dispatcher.known = share_known_calls(run, run_folder.lacking_rows(), self._plan.returns, self._search)
-        resumption = self._owners.broadcast(resumption_of(run))
+        resumption = self._owners.broadcast(
+            resumption_of(run, run_folder.lacking_rows(), self._search.tile.tiling.size)
+        )
         if resumption:
             self._saver.restore(
                 resumption, run, checks_names=not (resumption.has_changed or self._options.accept_change)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, field_validator
 
@@ -25,11 +25,11 @@ from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.handling import Handling
 from mpiga.evaluation.objective import repairer
 from mpiga.evaluation.returns import Returns
-from mpiga.models import Global, LocalPopulation, Model, Setup
+from mpiga.models import Global, Islands, LocalPopulation, Model, Setup
 from mpiga.models.setup import Start, empty_population
 from mpiga.operators import Column, Scope
 from mpiga.parallel.comm import Comm
-from mpiga.run.defaults import default_kind
+from mpiga.run.defaults import default_kind, had_default
 from mpiga.run.stop import Checkpoint, Stop
 from mpiga.spaces import BitString, Parameters, Reals, Space, TaggedBits
 from mpiga.spaces.schemata import Schema
@@ -103,6 +103,24 @@ def _names(given: Any, letter: str) -> tuple[str, ...]:
     return names
 
 
+class _Request(NamedTuple):
+    """The arguments of `Plan.of`."""
+
+    algorithm: Any
+    objective: Any
+    settings: dict[str, Any]
+
+    @property
+    def table(self) -> dict[str, Any] | None:
+        """The algorithm's settings, if they are given as one table or not at all."""
+        first, *others = several(self.algorithm) or ({},)
+        return lower_keys(first) if isinstance(first, Mapping) and not others else None
+
+
+def is_ranks(population: Any) -> bool:
+    return isinstance(population, str) and population.lower() == "ranks"
+
+
 class Plan(Aim, Handling):
     """The settings, which a job file spells in tables of the same names."""
 
@@ -123,12 +141,20 @@ class Plan(Aim, Handling):
         return space if isinstance(space, Space | Mapping | str) else Reals(space)
 
     @classmethod
-    def of(cls, algorithm: Any = None, objective: Any = None, **settings: Any) -> Self:
-        """The plan with all defaults filled in, except the seed. None stands for a default."""
+    def of(cls, algorithm: Any = None, objective: Any = None, population: Any = None, **settings: Any) -> Self:
+        """The plan with its defaults, but without the seed and what `completed` adds. None stands for a default."""
+        if population is not None and algorithm is not None:
+            raise InputError("population is for the default search; give it to the algorithm that you have named")
+        algorithm = algorithm if population is None else {"population": population}
+        request = _Request(algorithm, objective, settings)
         try:
             plan = cls(**{name: value for name, value in settings.items() if value is not None})
             tables: tuple[Any, ...] = several(algorithm) or ({},)
-            scope = Scope(plan.space, plan.ranking, objective, plan.is_asynchronous)
+            if len(tables) > 1 and any(
+                isinstance(table, Mapping) and is_ranks(lower_keys(table).get("population")) for table in tables
+            ):
+                raise SettingError("should be a number in a list of algorithms", ("algorithm", "population"))
+            scope = Scope(plan.space, plan.ranking, objective, plan.is_asynchronous, plan.noisy)
             plan = plan.replace(algorithm=[plan._with_kind(table, scope) for table in tables])
         except SettingError as error:
             raise SettingError(error.problem, error.keys) from None
@@ -140,13 +166,41 @@ class Plan(Aim, Handling):
             plan = plan.replace(constraints=(*several(plan.constraints or None), *implied))
         stop = plan.stop.resolve(algorithms[0].usual_stop(plan.space))
         space = as_given_to(objective, plan.space)
-        return plan.model_copy(update={"space": space, "model": model, "algorithm": algorithms, "stop": stop})
+        resolved_parts = {"space": space, "model": model, "algorithm": algorithms, "stop": stop}
+        return plan.model_copy(update=resolved_parts | {"_request": request})
+
+    def completed(self, ranks: int, stored: Mapping[str, Any] | None = None) -> Self:
+        """With what depends on the ranks that evaluate, and on the `stored` job of a run that is resumed.
+
+        That run keeps the algorithm that was the default when it began, and the population that "ranks" stood for.
+        """
+        request: _Request = vars(self)["_request"]
+        if (table := request.table) is None:
+            return self
+        then = stored["algorithm"] if stored and isinstance(stored["algorithm"], Mapping) else {}
+        changes = {}
+        if is_ranks(table.get("population")):
+            least = self.model.migrants + 2 if isinstance(self.model, Islands) else 1
+            changes["population"] = then.get("population") or max(-(-ranks // self.tiling(1).shape[0]), least)
+        if stored and then and "kind" not in table and had_default(stored) and then["kind"] != self.algorithms[0].kind:
+            changes["kind"] = then["kind"]
+        if not changes:
+            return self
+        plan = self.of(table | changes, request.objective, **request.settings | {"seed": self.seed})
+        return plan.model_copy(update={"_request": request})
+
+    @property
+    def has_default_algorithm(self) -> bool:
+        table = vars(self)["_request"].table
+        return table is not None and "kind" not in table
 
     def _with_kind(self, table: Any, scope: Scope) -> Any:
-        if not isinstance(table, Mapping) or "kind" in lower_keys(table):
+        if not isinstance(table, Mapping):
             return table
-        is_bare = lower_keys(table).keys() <= {"population"}
-        return {"kind": default_kind(scope, self.model, is_bare=is_bare, is_noisy=self.noisy), **table}
+        table = {key: value for key, value in table.items() if not (key.lower() == "population" and is_ranks(value))}
+        if "kind" in lower_keys(table):
+            return table
+        return {"kind": default_kind(scope, self.model, lower_keys(table).keys()), **table}
 
     def _check(self) -> None:
         if self.noisy and any(algorithm.learning for algorithm in self.algorithms):

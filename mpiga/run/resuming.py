@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiga.algorithms.per_island import PROPOSED
+from mpiga.algorithms.per_island import without_proposals
 from mpiga.core.arrays import Table, Tree
 from mpiga.core.errors import InputError
 from mpiga.evaluation.cache import Entries, entries_of
 from mpiga.evaluation.known import COLUMNS, KnownCalls
 from mpiga.evaluation.returns import Returns
 from mpiga.models import LocalPopulation
-from mpiga.run.stored_run import StoredRun
+from mpiga.run.stored_run import StoredRun, whole_evaluations
 from mpiga.storage import stripe_rows
 from mpiga.storage.rows import FIRST_TICKET, Purpose, row_type, taken
 
@@ -23,9 +23,10 @@ class Resumption(NamedTuple):
     state: Tree
     facts: dict[str, Any]
     has_changed: bool  # The user has accepted a change to the job since the checkpoint.
+    unused: Table  # After a change of width, these evaluations belong to steps that will not be taken again.
 
 
-def resumption_of(run: StoredRun | None) -> Resumption | None:
+def resumption_of(run: StoredRun | None, lacking: Table | None, size: int) -> Resumption | None:
     """It goes by the manifest, since a session may have accepted a change and been killed before it could save."""
     if not (run and run.checkpoint and run.saved_manifest):
         return None
@@ -36,13 +37,20 @@ def resumption_of(run: StoredRun | None) -> Resumption | None:
         state["progress"] = run.saved_progress().state()
     if run.is_outdated:
         state |= {"finalists": {}, "is_founding": True, "arrivals": {}}
-    return Resumption(state, run.facts, has_changed=bool(answers or run.is_outdated))
+    if not (lacking and state["steps"] and len(run.checkpoint.population) != size):
+        return Resumption(state, run.facts, bool(answers or run.is_outdated), {})
+    unused = {}
+    if not state.get("tickets"):
+        unused = whole_evaluations(lacking, run.job["repeats"])
+        state["progress"] = run.progress_with(lacking).state()
+        state["steps"] = max(state["steps"], unused["step"].max(initial=0) + 1)
+    return Resumption(state, run.facts, True, unused)
 
 
 def check_names(search: LocalPopulation, stored: Mapping[int, Table]) -> None:
     """The stored states of this owner's strategies must have the names that they declare."""
     for island, declared in search.strategy_states().items():
-        names = {name for name in stored.get(island, {}) if not name.startswith(PROPOSED)}
+        names = without_proposals(stored.get(island, {})).keys()
         for name in sorted(names ^ declared.keys()):
             problem = "lacks" if name in declared else "has the unknown name"
             raise InputError(

@@ -3,11 +3,14 @@
 import contextlib
 import itertools
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mpiga.algorithms.per_island import without_proposals
 from mpiga.core.arrays import Tree
 from mpiga.core.jit import clock
+from mpiga.core.population import Population
 from mpiga.models import LocalPopulation
 from mpiga.parallel import waiting
 from mpiga.run import stripes
@@ -23,6 +26,9 @@ from mpiga.run.stored_run import StoredRun
 from mpiga.run.synchronous import SynchronousWorkers
 from mpiga.run.time_use import TimeUse
 from mpiga.storage import Stream, strategy_states
+
+if TYPE_CHECKING:
+    from mpiga.storage.format import LongTable
 
 
 class Saver:
@@ -86,13 +92,19 @@ class Saver:
         stored = run.checkpoint if run else None
         search = self._search
         if state["steps"]:
-            stripes.distribute(search.workspace, self._owners, stored.population if stored else None)
+            stripes.distribute(
+                search.workspace, self._owners, _resized(stored.population, search.tile.tiling.size) if stored else None
+            )
         for name in search.state.keys() & state["islands"].keys():  # An accepted change can bring new names.
             search.state[name][:] = state["islands"][name][search.tile.ys.start : search.tile.ys.stop]
         states = strategy_states.by_island(state["strategies"], search.tile.ys)
+        if resumption.has_changed:  # The unfinished step is dropped.
+            states = {island: without_proposals(own) for island, own in states.items()}
         if checks_names:
             check_names(search, states)
         search.resume(int(state["steps"]), states, is_founding=bool(state["is_founding"]))
+        if resumption.unused:
+            search.introduce(Population(genes=resumption.unused["genes"], values=resumption.unused["values"]))
         pending = stored.pending if stored and not resumption.has_changed else None
         for entries in stripes.distribute_pending(search, pending):
             self._workers.dispatcher.pending.add(entries.columns.pop("slots"), entries)
@@ -129,3 +141,11 @@ class Saver:
         }
         for _ in itertools.chain(population, pending):
             pass
+
+
+def _resized(stored: LongTable, size: int) -> LongTable | Population:
+    """A population of another size gets the best of the stored one, repeated as often as needed."""
+    if len(stored) == size:
+        return stored
+    whole = Population(**stored[:])
+    return whole.take(np.resize(whole.cost.argsort(kind="stable"), size))

@@ -7,6 +7,7 @@ import logging
 import operator
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from mpiga.core.errors import InputError, RunError, Stopped, exit_status, notices
 from mpiga.evaluation.callers import Caller, Context, GroupCaller
@@ -30,6 +31,7 @@ from mpiga.run.plan import Task
 from mpiga.run.result import Result
 from mpiga.run.run_folder import RunFolder
 from mpiga.run.seeding import first_genomes
+from mpiga.run.stored_run import stored_job
 from mpiga.run.trust import Answer, Refusal
 from mpiga.storage.folder import keep_error
 
@@ -59,7 +61,9 @@ def _opened(load: Callable[[], Task], options: Options) -> Iterator[_Session]:
         contextlib.nullcontext(World()) if options.is_alone else open_world(options.comm) as world,
         _quiet_unless(world.is_root),
     ):
-        session = world.together(lambda: _Session(load(), options, world))
+        task = world.together(load)
+        stored = world.broadcast(world.together(lambda: _stored_job(options) if world.is_root else None))
+        session = world.together(lambda: _Session(task, stored, options, world))
         with contextlib.closing(session.run_folder):
             yield session
     if isinstance(session.outcome, Refusal):
@@ -78,16 +82,21 @@ def _quiet_unless(speaking: bool) -> Iterator[None]:
         notices.removeFilter(allow)
 
 
+def _stored_job(options: Options) -> dict[str, Any] | None:
+    options.check()
+    return stored_job(options.output) if options.resume and isinstance(options.output, Path) else None
+
+
 class _Session:
-    def __init__(self, task: Task, options: Options, world: World) -> None:
-        options.check()
-        plan = task.plan.with_each_constraint(task.batch)
-        task = task.with_plan(plan)
+    def __init__(self, task: Task, stored: dict[str, Any] | None, options: Options, world: World) -> None:
+        plan = task.plan
         self._group_size = plan.ranks_per_evaluation
         if not callable(task.function):  # A command's own launcher can do without ranks that are set aside for it.
             self._group_size = min(self._group_size, world.size)
         if self._group_size > world.size:
             raise InputError(f"ranks_per_evaluation is {self._group_size}, so start at least as many ranks (-n)")
+        plan = plan.completed(world.size // self._group_size, stored).with_each_constraint(task.batch)
+        task = task.with_plan(plan)
         make_caller(task, Context())
         self.outcome: Outcome = None
         self.run_folder = RunFolder()  # Only rank 0 opens it.

@@ -47,6 +47,18 @@ def reading(path: Path) -> Iterator[StoredRun]:
         yield StoredRun(path, checkpoint)
 
 
+def stored_job(path: Path) -> dict[str, Any] | None:
+    """Of the run in a folder, if it holds one that can be read. Opening the folder reports any fault."""
+    with contextlib.suppress(InputError):
+        if not folder.holds_run(path):
+            return None
+        if manifest := Manifest.read(path):
+            return manifest.job
+        with reading(path) as run:
+            return run.job
+    return None
+
+
 class StoredRun:
     def __init__(self, path: Path, checkpoint: Stored | None) -> None:
         self.path = path
@@ -131,7 +143,7 @@ class StoredRun:
         from mpiga.run.progress import Progress, Update
 
         saved = self.saved_progress()
-        evaluations = _whole_evaluations(taken(lacking, lacking["purpose"] == Purpose.SEARCH), self.job["repeats"])
+        evaluations = whole_evaluations(lacking, self.job["repeats"])
         if not len(evaluations["slot"]):
             return saved
         update = Update.of(evaluations, self.ranking)
@@ -142,8 +154,9 @@ class StoredRun:
         return saved.including(update)
 
 
-def _whole_evaluations(rows: Table, repeats: int) -> Table:
-    """A row for each evaluation whose calls are all there, with their mean."""
+def whole_evaluations(rows: Table, repeats: int) -> Table:
+    """A row for each evaluation of the search whose calls are all there, with their mean."""
+    rows = taken(rows, rows["purpose"] == Purpose.SEARCH)
     lasts = np.flatnonzero(rows["repeat"] == repeats - 1)
     lasts = lasts[lasts >= repeats - 1]
     lasts = lasts[rows["evaluation"][lasts] == rows["evaluation"][lasts - (repeats - 1)]]

@@ -47,7 +47,7 @@ def gather(workspace: Workspace, owners: Comm) -> Population:
     return whole
 
 
-def distribute(workspace: Workspace, owners: Comm, stored: LongTable | None) -> None:
+def distribute(workspace: Workspace, owners: Comm, stored: LongTable | Population | None) -> None:
     """Fill each owner's rows. Only rank 0 has what is `stored`."""
     like, home, start = workspace.population, workspace.tile, 0
     for stripe in home.tiling.stripes(stripe_rows(like.row_bytes)):
@@ -55,7 +55,8 @@ def distribute(workspace: Workspace, owners: Comm, stored: LongTable | None) -> 
             if (part := stripe.overlap(home)).size:
                 home.view(workspace.population, part)[:] = part.view(_receive(like, part, owners, 0))
             continue
-        whole = Population(**stored[start : (start := start + stripe.size)])
+        rows = stored[start : (start := start + stripe.size)]
+        whole = rows if isinstance(rows, Population) else Population(**rows)
         for rank, part in stripe.parts().items():
             if rank:
                 _send(stripe.view(whole, part), part, owners, rank)

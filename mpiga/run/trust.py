@@ -77,6 +77,8 @@ class Trust:
             manifest.job = version_1.comparable_job(manifest.job, self._job)
         self._before = copy.deepcopy(manifest)
         changes = identity.changes(manifest.job, self._job)
+        if identity.may_change_width(manifest.job):
+            changes.pop("algorithm.population", None)
         self._refuse_unanswered(changes)
         if changes:
             self._note(list(changes.values()))

@@ -57,6 +57,10 @@ class Box(Numeric):
     def varied(self) -> Array:
         return np.flatnonzero(self.start_range[0] < self.start_range[1])
 
+    def snapped(self, genes: Array) -> Array:
+        """The same points, with any gene that stands for a whole number at exactly that number."""
+        return genes
+
     def distances(self, first: Array, second: Array) -> Array:
         gaps = abs(first - second) / np.where(self.low < self.high, self.high - self.low, 1)
         gaps[:, self.choices] = gaps[:, self.choices] > 0

@@ -218,6 +218,14 @@ class Parameters(Continuous):
             table[:, places] = block.T
         return [dict(zip(names, row, strict=True)) for row in table.tolist()]
 
+    def snapped(self, genes: Array) -> Array:
+        snapped = genes.copy()
+        for first, places, ends in self._forms:
+            if first.integer and not first.options:
+                values = first.decode(genes.T[places], *ends).T
+                snapped[:, places] = np.log(values) if first.log else values
+        return snapped
+
     @cached_property
     def _forms(self) -> list[tuple[Parameter, Array, Array]]:
         """Parameters that are decoded together: the first, the places of all, and their lows and highs."""

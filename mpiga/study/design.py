@@ -120,4 +120,5 @@ def _digest(task: Task) -> str:
     make_caller(task, Context())
     job = describe_job(task, Inputs(task, first_genomes(task.plan, task.x0)), None)
     whole = job | {"seed": None, "checkpoint": None, "problem": None}
+    del whole["has_default_algorithm"]
     return hashlib.sha256(json.dumps(whole).encode()).hexdigest()[:10]

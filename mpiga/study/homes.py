@@ -14,23 +14,30 @@ from mpiga.run.trust import Refusal
 from mpiga.storage import folder
 from mpiga.study.design import Group
 
+type Entry = dict[str, Any] | None
 
-def earlier_homes(study: Path, groups: list[Group]) -> list[Path | None]:
-    """Where each group's runs were in the last sweep, unless its settings have changed since."""
+
+def earlier_entries(study: Path, groups: list[Group]) -> list[Entry]:
+    """What the last sweep has listed for each group."""
     try:
         listed = {(entry["problem"], entry["setting"]): entry for entry in folder.read_study(study)["groups"]}
     except InputError:  # There is none, or it is damaged and is about to be written anew.
         listed = {}
-    entries = (listed.get((group.problem, group.setting)) for group in groups)
-    return [
-        Path(entry["folder"]) if entry and _settings(entry["job"]) == _settings(group.task.plan.describe()) else None
-        for entry, group in zip(entries, groups, strict=True)
-    ]
+    return [listed.get((group.problem, group.setting)) for group in groups]
+
+
+def continued(group: Group, entry: Entry) -> tuple[Group, Path | None]:
+    """The group as its earlier runs had it, and their folder, unless its settings have changed since."""
+    plan = group.task.plan
+    if entry and _settings(entry["job"]) == _settings((earlier := plan.completed(1, entry["job"])).describe()):
+        return replace(group, task=group.task.with_plan(earlier)), Path(entry["folder"])
+    return replace(group, task=group.task.with_plan(plan.completed(1))), None
 
 
 def _settings(job: dict[str, Any]) -> str:
     """The code of the user's functions is left for the trust rule to judge."""
     space = {key: value for key, value in job["space"].items() if key != "formats"}
+    job = {key: value for key, value in job.items() if key != "has_default_algorithm"}
     return without_digests(json.dumps(job | {"seed": None, "checkpoint": None, "space": space}, default=str))
 
 

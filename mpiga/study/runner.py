@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mpiga.core.errors import InputError, explain, local_notices, notices
 from mpiga.core.files import replace_text, writing_to
@@ -20,7 +21,7 @@ from mpiga.run.session import solve
 from mpiga.storage import folder
 from mpiga.storage.lock import Lock
 from mpiga.study.design import Group, read_groups
-from mpiga.study.homes import earlier_homes, trusted_home
+from mpiga.study.homes import continued, earlier_entries, trusted_home
 
 
 def sweep(
@@ -53,7 +54,8 @@ def sweep(
 
 def _in_trusted_homes(world: World, study: Path, groups: list[Group], *, keep_values: bool) -> list[Group]:
     """Each rank checks some of the groups."""
-    earlier = world.broadcast(earlier_homes(study, groups) if world.is_root else None)
+    entries = world.broadcast(earlier_entries(study, groups) if world.is_root else None)
+    groups, earlier = map(list, zip(*map(continued, groups, entries, strict=True), strict=True))
     mine = range(world.rank, len(groups), world.size)
     homes = {place: trusted_home(study, groups[place], earlier[place], keep_values=keep_values) for place in mine}
     homes = world.agree(homes, operator.or_)
@@ -80,13 +82,16 @@ def _announce(home: Path, groups: list[Group]) -> None:
 
 def _write_index(home: Path, groups: list[Group], outcomes: Counter[str], seconds: float) -> None:
     listed = [
-        {"problem": g.problem, "setting": g.setting, "folder": g.home.as_posix(), "job": g.task.plan.describe()}
-        for g in groups
+        {"problem": g.problem, "setting": g.setting, "folder": g.home.as_posix(), "job": _job_of(g)} for g in groups
     ]
     status = next((name for name in ("stopped", "failed") if outcomes[name]), "finished" if outcomes else "running")
     index = {"format_version": 1, "status": status, "saved": time.time(), "seconds": seconds}
     text = json.dumps(index | {"seeds": groups[0].seeds, "groups": listed}, default=str)
     replace_text(home / folder.STUDY, text)
+
+
+def _job_of(group: Group) -> dict[str, Any]:
+    return group.task.plan.describe() | {"has_default_algorithm": group.task.plan.has_default_algorithm}
 
 
 def _run(group: Group, seed: int, home: Path) -> str:

@@ -15,6 +15,8 @@ from mpiga.run.plan import Plan
 
 EVERY_SPACE = SPACES | MORE_SPACES
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
+NUMBERS = ("reals", "integers", "positive", "parameters")
+ASYNCHRONOUS = {"model": {"asynchronous": True}}
 SCALES = np.logspace(0, 6, 10)
 
 
@@ -30,14 +32,18 @@ def cost_to_reach(target, objective, space, algorithm=None, budget=50_000, run=m
         *[
             ({"space": space}, "generational" if name == "tagged_bits" else "portfolio")
             for name, space in EVERY_SPACE.items()
+            if name not in NUMBERS
         ],
-        ({"algorithm": {"population": 500}, "stop": Stop(3)}, "portfolio"),
+        *[({"space": EVERY_SPACE[name]}, "surrogate") for name in NUMBERS],
+        ({"space": {"scheme": ["a", "b"], "order": ["c", "d"]}}, "portfolio"),
+        ({"algorithm": {"population": 500}, "stop": Stop(3)}, "surrogate"),
         ({"algorithm": {"mutation": "gaussian"}}, "generational"),
         ({"constraints": 1}, "de"),
-        ({"noisy": True}, "generational"),
         ({"objectives": 2}, "nsga2"),
-        ({"model": {"asynchronous": True}}, "steady_state"),
-        *[({"model": model}, "generational") for model in ("islands", "cellular", "cooperative", {"sharded": True})],
+        *[(settings, "surrogate") for settings in ({"noisy": True}, {"model": "islands"}, ASYNCHRONOUS)],
+        *[({"space": SPACES["bits"]} | more, "generational") for more in ({"noisy": True}, {"model": "islands"})],
+        ({"space": SPACES["bits"]} | ASYNCHRONOUS, "steady_state"),
+        *[({"model": model}, "generational") for model in ("cellular", "cooperative", {"sharded": True})],
     ],
 )
 def test_which_default(settings, kind):

@@ -134,7 +134,7 @@ def test_list():
 @pytest.mark.parametrize("name", ["own_operators", "nsga2", "parameters"])
 def test_jobs_with_functions_fronts_and_names_resume_on_other_ranks_and_show(name):
     options = ["run", ROOT / f"jobs/{name}.toml", "--json"]
-    assert answer(command(*options, "-o", "run", "--set", "stop.evaluations=333", ranks=3))["nfev"] == 333
+    assert answer(command(*options, "-o", "run", "--set", "stop.evaluations=133", ranks=3))["nfev"] == 133
     result = answer(command(*options, "-o", "run", "--resume", ranks=2))
     assert result == answer(command(*options))
     assert json.loads(command("show", "run", "--json").stdout)["x"] == result["x"]

@@ -332,7 +332,7 @@ def test_check_shows_one_evaluation_and_estimates():
         "wrote run.nml | &epidemic",
         "score.py sick.out",
         "read nse = ",
-        "population = 64",
+        'population = "ranks"',
     ):
         assert part in text
     assert not Path("runs").exists()

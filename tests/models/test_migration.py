@@ -116,7 +116,8 @@ def test_islands_that_still_improve_do_not_exchange():
 @pytest.mark.parametrize("count", [2, 5, 8])
 @pytest.mark.parametrize("space", [mpiga.Reals([(3, 3), (0, 1), (-4, 4)]), mpiga.Bits(9)], ids=lambda space: space.kind)
 def test_separate_starts_do_not_overlap(space, count):
-    result = mpiga.minimize(rugged, space, model=Islands(count, start="separate"), stop=Stop(generations=0), seed=1)
+    model = Islands(count, start="separate")
+    result = mpiga.minimize(rugged, space, model=model, population=100, stop=Stop(generations=0), seed=1)
     islands = result.population.reshape(count, 100, -1)
     low, high = islands.min(axis=1), islands.max(axis=1)
     np.testing.assert_array_equal(((low[:, None] <= high) & (low <= high[:, None])).all(axis=2), np.eye(count))

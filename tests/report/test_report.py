@@ -84,7 +84,8 @@ def test_names_stay_text_in_a_report(page):
 
 
 def test_a_studys_report(page):
-    settings = f'settings = {{ "{ATTACK}" = {{}}, weak = {{ algorithm = {{ mutation = [], crossover = [] }} }} }}'
+    weak = "weak.algorithm = { mutation = [], crossover = [] }"
+    settings = f'settings = {{ "{ATTACK}".algorithm.kind = "portfolio", {weak} }}'
     job = "problem.builtin = 'sphere'\nspace.size = 2\n"
     job += f"stop = {{ evaluations = 900, target = 1e-6 }}\n[sweep]\nseeds = 6\n{settings}"
     sweep(write("study.toml", job), [], Path("study"), lambda *_: None, keep_values=False)

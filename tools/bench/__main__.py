@@ -20,6 +20,7 @@ from record import record
 from scale import checkpoints, large, traffic
 from tables import header, medians, row
 from theory import theory
+from tracks import calibration, choosing, tracks
 from width import width
 from workloads import BITS, JOBS, ONEMAX, REALS, job, own
 
@@ -125,5 +126,7 @@ SECTIONS |= {
     section.__name__: section
     for section in (bbob, pbo, defaults, tours, tour_speed, examples, reports, sweeps, theory, width, commands, record)
 }
-for chosen in sys.argv[1:] or SECTIONS:
-    SECTIONS[chosen]()
+SECTIONS |= {section.__name__: section for section in (tracks, choosing, calibration)}
+if __name__ == "__main__":
+    for chosen in sys.argv[1:] or SECTIONS:
+        SECTIONS[chosen]()

@@ -38,6 +38,7 @@ def reports():
 
 def sweeps():
     study = {"problem": {"builtin": "rastrigin"}, "space": {"size": 10}, "stop": {"evaluations": 10_000}}
+    study["algorithm"] = {"kind": "portfolio"}
     study["sweep"] = {"seeds": 100, "grid": {"algorithm.population": [16, 24, 32]}}
 
     def seconds(ranks):

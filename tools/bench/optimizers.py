@@ -12,7 +12,7 @@ def mpiga(f, size, seed, bits=False):
     import mpiga
 
     space = mpiga.Bits(size) if bits else [(-5, 5)] * size
-    mpiga.minimize(f, space, stop=mpiga.Stop(evaluations=ENDLESS), seed=seed, output=False)
+    mpiga.minimize(f, space, algorithm="portfolio", stop=mpiga.Stop(evaluations=ENDLESS), seed=seed, output=False)
 
 
 def pymoo_ga(f, size, seed, bits=False):

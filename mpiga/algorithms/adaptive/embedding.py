@@ -20,13 +20,14 @@ class Embedding:
     """Numbers are measured in their ranges at the start. Beyond the bounds they are mirrored, with a parabola at each
     bend, so that an optimum on a bound is as smooth as any other. Each choice is drawn by odds of its own."""
 
-    def __init__(self, space: Box) -> None:
+    def __init__(self, space: Box, widest: float = 1.0) -> None:
+        """No deviation is to exceed the share `widest` of its range."""
         self._space, self.axes, self._choices = space, axes_of(space), space.choices
         self._margin = 0.5 * (space.dtype == np.int64)  # so that the ends get their full share
         low, high = space.low[self.axes] - self._margin, space.high[self.axes] + self._margin
         start = np.diff(space.start_range[:, self.axes], axis=0)[0] + 2 * self._margin
         self._unit = np.where(start > 0, start, high - low)
-        self._ends, self.widest = np.array([low, high]) / self._unit, (high - low) / self._unit
+        self._ends, self.widest = np.array([low, high]) / self._unit, widest * (high - low) / self._unit
         self.grains = space.grains[self.axes] / self._unit
         self._counts = space.high[self._choices, None].astype(np.int64)
 
@@ -47,6 +48,10 @@ class Embedding:
             (image - mean + half_period) % (2 * half_period) - half_period for image in (points, 2 * first - points)
         )
         return np.asarray(np.where(abs(plain) <= abs(mirrored), plain, mirrored))
+
+    def numbers_of(self, genes: Array) -> Array:
+        """As the objective gets them, in units of the range."""
+        return np.asarray(self._space.snapped(genes)[:, self.axes] / self._unit)
 
     def choices_of(self, genes: Array) -> Array:
         return np.minimum(genes[:, self._choices].astype(np.int64), self._counts.T - 1)

@@ -1,6 +1,8 @@
 """Linear algebra on one thread, whose rounding cannot depend on how many cores a rank has."""
 
+import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,18 @@ def product(left: Array, right: Array) -> Array:
     result = np.zeros((len(left), right.shape[1]))
     _add_product(left, right, result)
     return result
+
+
+def solve(matrix: Array, right: Array) -> Array:
+    with _blas().limit(limits=1):
+        return np.linalg.solve(matrix, right)
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 @kernel
