@@ -98,7 +98,7 @@ class Saver:
         for name in search.state.keys() & state["islands"].keys():  # An accepted change can bring new names.
             search.state[name][:] = state["islands"][name][search.tile.ys.start : search.tile.ys.stop]
         states = strategy_states.by_island(state["strategies"], search.tile.ys)
-        if resumption.has_changed:  # The unfinished step is dropped.
+        if resumption.unused:  # The width has changed, so the unfinished step is dropped.
             states = {island: without_proposals(own) for island, own in states.items()}
         if checks_names:
             check_names(search, states)

@@ -155,3 +155,12 @@ def test_a_run_that_began_with_another_default_goes_on_with_that(monkeypatch):
 def test_population_beside_an_algorithm_is_refused():
     with pytest.raises(mpiga.InputError, match="give it to the algorithm"):
         mpiga.minimize(rugged, BOX, population=9, algorithm=mpiga.DE())
+
+
+def test_a_harmless_edit_in_the_middle_of_a_round_keeps_its_candidates():
+    def edited(x):
+        return valley(x)
+
+    mpiga.minimize(valley, BOX, stop=Stop(evaluations=70), seed=1, output="run")
+    result = mpiga.minimize(edited, BOX, stop=Stop(9), output="run", resume=True, keep_values=True)
+    assert_same(result, mpiga.minimize(valley, BOX, stop=Stop(9), seed=1))
