@@ -17,7 +17,7 @@ from mpiga.parallel.launch import launcher
 from mpiga.run import advice
 from mpiga.run.evaluators import make_caller
 from mpiga.run.plan import Plan
-from mpiga.run.stored_run import reading, stored_job
+from mpiga.run.stored_run import reading
 from mpiga.storage import folder
 
 _LEAST_GENERATIONS = 10
@@ -114,14 +114,16 @@ def batch_script(
 def _filling(plan: Plan, job: Path, overrides: list[str], size: int, output: Path) -> tuple[list[str], str]:
     """Settings that keep most of the ranks from standing idle, and what to tell the user."""
     ranks = max(1, size // plan.ranks_per_evaluation)
-    begun = next(filter(folder.holds_run, (output, *sorted(output.glob("seed-*")))), None)
-    plan = plan.completed(ranks, stored_job(begun) if begun else None)
+    then = None
+    if begun := next(filter(folder.holds_run, (output, *sorted(output.glob("seed-*")))), None):
+        with reading(begun) as run:
+            then = run.job
+    plan = plan.completed(ranks, then)
     share, wanted = advice.busy_share(plan, ranks), advice.filling(plan, ranks)
     given = {override.partition("=")[0].strip().lower() for override in overrides}
     wanted = {keys: value for keys, value in wanted.items() if ".".join(keys) not in given}
-    if begun:
-        with reading(begun) as run:  # an earlier script may have set its size, which must stay
-            then, now = run.job, plan.describe()
+    if then:  # An earlier script may have set its size, which must stay.
+        now = plan.describe()
         kept = {(table, key): then[table][key] for table, key in wanted if key in then[table]}
         changes = [f"{table}.{key}={value}" for (table, key), value in kept.items() if value != now[table][key]]
         return changes, "the folder holds a run, which the script resumes" + "".join(f" with {c}" for c in changes)
