@@ -93,10 +93,20 @@ def test_an_asynchronous_run_counts_every_call_and_resumes(on, mpi_tmp_path, sto
         assert [bowl(x) for x in result.population] == list(result.population_fun)
 
 
-def test_a_slow_evaluation_holds_up_no_other_asynchronous_rank():
-    objective = Counted(lambda x: time.sleep(0.5 if WORLD.rank == 3 else 0.005) or rugged(x))
-    mpiga.minimize(objective, REALS, model=Global(asynchronous=True), algorithm={"population": 10}, stop=Stop(30))
-    assert len(objective.values) <= 4 if WORLD.rank == 3 else len(objective.values) > 10
+def test_a_slow_evaluation_holds_up_no_other_asynchronous_rank(mpi_tmp_path):
+    def objective(x):
+        """The first call on rank 3 lasts until the others have made most of the run's 300."""
+        (mpi_tmp_path / f"{WORLD.rank}-{len(counts)}").touch()
+        time.sleep(0.005)
+        deadline = time.monotonic() + 60
+        while (count := len([*mpi_tmp_path.iterdir()])) < 250 and WORLD.rank == 3 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        counts.append(count)
+        return rugged(x)
+
+    counts = []
+    mpiga.minimize(objective, REALS, model=Global(asynchronous=True), population=10, stop=Stop(evaluations=300))
+    assert WORLD.bcast(counts, root=3)[0] >= 250
 
 
 @each_model
