@@ -26,7 +26,6 @@ _MAY_DEFINE = {
     "kind",
     "spaces",
     "takes_several_objectives",
-    "reads_constraints",
     "population",
     "local_search",
 }

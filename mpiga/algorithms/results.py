@@ -44,8 +44,9 @@ class Results:
 
     @property
     def constraints(self) -> Array:
-        """A column for each constraint. A point is feasible where all are 0 or below."""
-        return self.individuals.values[:, self._workspace.ranking.objectives : -1].copy()
+        """A column for each constraint: how far it is beyond its limit, which is 0 or below where it holds."""
+        ranking = self._workspace.ranking
+        return ranking.limits.excess(self.individuals.values[:, ranking.objectives : -1])
 
     @property
     def has_failed(self) -> Array:

@@ -36,7 +36,6 @@ class Strategy(Choice, metaclass=StrategyType):
     default_kind = "generational"
     spaces: ClassVar[tuple[type[Space], ...]] = (Space,)
     takes_several_objectives: ClassVar[bool] = False
-    reads_constraints: ClassVar[bool] = True  # Otherwise only their summed violation travels between ranks.
     # In an asynchronous run, such a strategy is still asked and told a whole step at a time.
     needs_whole_steps: ClassVar[bool] = False
     is_sharded: ClassVar[bool] = False  # Under the global model, each rank breeds a slice of the population.

@@ -20,7 +20,6 @@ class Vectorized(Strategy):
     the same candidates.
     """
 
-    reads_constraints = False
     needs_whole_steps = True
 
     population: Annotated[int, Field(ge=2, lt=2**62)] = 100

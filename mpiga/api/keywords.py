@@ -26,7 +26,8 @@ class SearchKeywords(TypedDict, total=False):
     x0: Any
     start: Start
     objectives: int | Sequence[str] | Mapping[str, Goal] | None
-    constraints: Callable[..., Any] | Sequence[Callable[..., Any]] | int | Sequence[str] | None
+    constraints: Any
+    tolerance: float | Mapping[str, float] | None
     penalty: float | None
     repair: Callable[..., Any] | None
     track: str | Sequence[str] | None

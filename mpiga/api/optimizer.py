@@ -38,7 +38,7 @@ class Optimizer:
                 "an Optimizer makes no evaluations itself: give constraints as a count, tell them after the "
                 "objectives, and use minimize for local search"
             )
-        plan = self._plan = plan.with_each_constraint(batch=False)
+        plan = self._plan = plan.with_constraints_counted(batch=False)
         tiling = plan.tiling(1)
         memory.check_room(plan, tiling, Comm())
         self._search = plan.local_population(first_genomes(plan, x0), tiling, Comm(), batch=False)

@@ -62,7 +62,7 @@ def _launch(running: int, wanted: int) -> str:
 
 def _try_strategies(task: Task) -> None:
     """A user's own strategy takes two steps on random values, so that its faults show before any are paid for."""
-    plan = task.plan.seeded().with_each_constraint(task.batch)
+    plan = task.plan.seeded().with_constraints_counted(task.batch)
     rng = np.random.default_rng(0)
     for strategy in (algorithm for algorithm in plan.algorithms if not is_ours(type(algorithm))):
         alone = plan.model_copy(update={"algorithm": (strategy.replace(local_search=None),), "model": Global()})
@@ -76,7 +76,8 @@ def _try_strategies(task: Task) -> None:
 
 def _evaluate_once(task: Task) -> float:
     """The first point of the first population, on this rank alone. Returns the seconds that it took."""
-    plan = task.plan.seeded().model_copy(update={"on_failure": "stop", "retries": 0, "cache": False})
+    plan = task.plan.seeded().with_constraints_counted(task.batch)
+    plan = plan.model_copy(update={"on_failure": "stop", "retries": 0, "cache": False})
     memory.check_room(plan, plan.tiling(10**9), Comm())
     genes = np.concatenate([first_genomes(plan, task.x0), plan.space.sample(np.zeros(1, np.uint64))])[:1]
     if repair := plan.repairer(task.batch):
@@ -93,7 +94,7 @@ def _evaluate_once(task: Task) -> float:
             _show_files(caller, task.function)
 
     values = evaluate_aside(replace(task, plan=plan), genes, caller, look)
-    names = [*(plan.objectives or ["value"]), "violation"]
+    names = [*(plan.objectives or ["value"]), *plan.limits.names, "violation"]
     print_rows({"read": ", ".join(f"{name} = {value:.12g}" for name, value in zip(names, values[0], strict=False))})
     if np.isnan(values).any():
         raise RunError("the objective returned NaN or None for this point")

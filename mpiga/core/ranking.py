@@ -12,6 +12,7 @@ import numpy as np
 from mpiga.core.arithmetic import bits_of, from_bits
 from mpiga.core.arrays import Array
 from mpiga.core.jit import inline, kernel
+from mpiga.core.limits import NO_LIMITS, Limits
 from mpiga.core.population import Pools
 
 Goal = Literal["minimize", "maximize"]
@@ -25,18 +26,23 @@ _GRADE_LIMIT = 1e150  # so that sums of squares cannot overflow
 class Ranking:
     """Turns values into costs. They have a column for each goal and, if `constrained`, a last one for the violation.
 
-    For a strategy that reads them, so many single `constraints` stand between the two.
+    Between the two stands the value of each constraint that has `limits`.
     """
 
     def __init__(
-        self, goals: Sequence[Goal], *, constrained: bool = False, penalty: float | None = None, constraints: int = 0
+        self,
+        goals: Sequence[Goal],
+        *,
+        constrained: bool = False,
+        penalty: float | None = None,
+        limits: Limits = NO_LIMITS,
     ) -> None:
         self.goals = tuple(goals)
         self.constrained = constrained
         self.penalty = penalty
-        self.constraints = constraints
+        self.limits = limits
         self.objectives = len(goals)
-        self.width = len(goals) + constraints + constrained
+        self.width = len(goals) + len(limits) + constrained
         self._signs = np.array([-1.0 if goal == "maximize" else 1.0 for goal in goals])
 
     def costs(self, values: Array, *, strict: bool = False) -> Array:

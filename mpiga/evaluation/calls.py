@@ -54,10 +54,6 @@ class Callee:
     handling: Handling
     seed: int
 
-    @property
-    def results_width(self) -> int:
-        return self.ranking.width if self.constraints else self.returns.width
-
 
 class Calls:
     """Constraint functions run with the first call of an evaluation, and count as part of it."""
@@ -121,7 +117,7 @@ class Calls:
         """Makes one call again, with the noise that it had."""
         callee = self._callee
         genes = np.frombuffer(key.genome, callee.space.dtype)[None].copy()
-        results = np.zeros((1, callee.results_width))
+        results = np.zeros((1, callee.returns.results_width))
         self.make(Request(origin._replace(step=key.step), np.array([key.slot]), key.turn, key.repeat, genes, results))
 
     def _call_each(self, request: Request, function: Callable[[Any], Any]) -> None:
@@ -137,7 +133,7 @@ class Calls:
         stopwatch = self._stopwatch
         self._deadline.admit(stopwatch.longest)
         if constraints:
-            constraints.begin()
+            computed = results[:, width:]
             copies = space.decode(request.genes, batch=False)  # The objective may write to its argument.
         points = space.decode(request.genes, batch=False)
         slow_seconds = self.notes.slow_seconds
@@ -146,9 +142,7 @@ class Calls:
         try:
             for x in points:
                 if constraints:
-                    results[row, -1] = constraints.violation_at(copies[row])
-                    if returns.keeps_constraints:
-                        constraints.fill(results[row, width:], row)
+                    constraints.fill_row(copies[row], computed[row])
                 value = function(x)
                 if type(value) in plain:
                     column[row] = value
@@ -188,11 +182,8 @@ class Calls:
         start = self._stopwatch.since = perf_counter()
         if callee.constraints:
             results = results[:, : callee.returns.width]
-            callee.constraints.begin()
             if not request.repeat:
-                request.results[:, -1] = callee.constraints.violations(genes)
-                for row in range(len(genes) if callee.returns.keeps_constraints else 0):
-                    callee.constraints.fill(request.results[row, callee.returns.width :], row)
+                callee.constraints.fill(genes, request.results[:, callee.returns.width :])
         points = space.packed(genes) if callee.mode == "packed" else space.decode(genes, batch=self.is_batch)
         x = points if self.is_batch else points[0]
         value = (

@@ -7,7 +7,6 @@ import numpy as np
 
 from mpiga.core.arrays import Array
 from mpiga.evaluation.chunk import Call
-from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.overdue import Stopwatch
 from mpiga.evaluation.returns import Returns
 from mpiga.storage.recorder import Recorder
@@ -43,9 +42,7 @@ class Request:
 class CallNotes:
     """While the objective `is_costly`, all of its calls are recorded, the quick ones too."""
 
-    def __init__(
-        self, recorder: Recorder, returns: Returns, constraints: Constraints | None, genome_bytes: int
-    ) -> None:
+    def __init__(self, recorder: Recorder, returns: Returns, genome_bytes: int) -> None:
         self.recorder = recorder
         self.stopwatch = Stopwatch()
         self.is_costly = False
@@ -53,7 +50,6 @@ class CallNotes:
         self.evaluated = 0
         self.calls: list[Call] | None = None  # They are listed only while this is a list.
         self._returns = returns
-        self._constraints = constraints
         self._row_seconds = min(COSTLY_SECONDS, _BATCH_ROW_SECONDS + genome_bytes * _BATCH_BYTE_SECONDS)
         self._costly_share: float | None = None
 
@@ -133,11 +129,7 @@ class CallNotes:
     def _numbers(self, request: Request, start: int, stop: int) -> tuple[Array, Array]:
         """The values of these calls, and their constraints one by one."""
         results = request.results[start:stop]
-        if not self._constraints:
-            return self._returns.values_of(results), results[:, self._returns.objectives :]
-        names, amounts = self._constraints.table(start, stop)
-        self.recorder.layout = self.recorder.layout._replace(constraints=names)
-        return results, amounts
+        return self._returns.values_of(results), results[:, self._returns.objectives :]
 
     def _rows(self, request: Request, start: int, stop: int, seconds: float, cause: str) -> Array:
         origin = request.origin

@@ -46,9 +46,9 @@ class Objective(Evaluator):
         self._returns = callee.returns
         self._repeats = callee.handling.repeats
         self._width = callee.ranking.width
-        self._results_width = callee.results_width
+        self._results_width = callee.returns.results_width
         has_spare_codes = self.space.meaningless(self.space.blank(0)) is not None
-        self._is_direct = not (self._returns.constraints or self._repeats > 1 or has_spare_codes)
+        self._is_direct = not (self._returns.limits or self._repeats > 1 or has_spare_codes)
         self._finished: int | None = 0
         self.inputs = Population(genes=self.space.blank(0), slot=np.empty(0, np.int64))
         self.outputs = self.blank(0)

@@ -85,9 +85,3 @@ def _in_order(returned: Any, names: Sequence[str]) -> Any:
     if missing := [name for name in names if name not in returned]:
         raise InputError(f"the objective returned no {missing[0]!r}, only: {', '.join(map(str, returned))}")
     return [returned[name] for name in names]
-
-
-def violation(constraints: Array) -> Array:
-    """The sum of the positive values in each row. NaN stays."""
-    total: Array = np.maximum(constraints, 0).sum(axis=-1)
-    return total

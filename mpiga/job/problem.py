@@ -15,7 +15,7 @@ from mpiga.evaluation.calls import BatchMode
 from mpiga.evaluation.command import Command
 from mpiga.evaluation.handling import Handling
 from mpiga.problems import TSP, Builtin, read_cities, read_tsplib
-from mpiga.run.plan import Aim
+from mpiga.run.aim import Aim
 from mpiga.spaces import Bits, Space, TaggedBits
 
 PLAN_KEYS = (*Aim.model_fields, *Handling.model_fields)

@@ -18,7 +18,6 @@ from mpiga.evaluation.cache import Cache, Entries
 from mpiga.evaluation.callers import Caller, Context, GroupCaller
 from mpiga.evaluation.calls import Callee, Calls
 from mpiga.evaluation.command import Command, CommandCaller
-from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.deadline import Deadline
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.isolation import IsolatedCaller
@@ -76,9 +75,9 @@ def evaluating(
     """Yields the rank's evaluator, and any cache that stands before it. `samplers` ranks share the record's sample."""
     plan = task.plan
     callee = _callee(task, caller)
-    layout = layout_of(plan.space, plan.ranking.width)._replace(constraints=plan.returns.constraints)
+    layout = layout_of(plan.space, plan.ranking.width)._replace(constraints=plan.limits.names)
     recorder = Recorder(layout, recording.session, rank, recording.folder)
-    notes = CallNotes(recorder, plan.returns, callee.constraints, plan.space.genome_bytes)
+    notes = CallNotes(recorder, plan.returns, plan.space.genome_bytes)
     kept_files = KeptFiles(session=recording.session)
     objective = Objective(callee, Calls(callee, notes, kept_files, deadline))
     cache = Cache(plan.cache_size, recording.cache_entries) if plan.cache_size else None
@@ -112,16 +111,12 @@ def evaluating(
                 caller.close()
 
 
-def constraints_of(task: Task) -> Constraints | None:
-    functions = task.plan.constraint_functions
-    return Constraints(functions, task.plan.space, take_batch=bool(task.batch)) if functions else None
-
-
 def _callee(task: Task, caller: Caller) -> Callee:
     plan = task.plan
     assert plan.seed is not None
     mode = batch_mode(task.function, task.batch, plan.space)
-    return Callee(caller, constraints_of(task), plan.space, mode, plan.returns, plan.ranking, plan, plan.seed)
+    constraints = plan.constraint_calls(task.batch)
+    return Callee(caller, constraints, plan.space, mode, plan.returns, plan.ranking, plan, plan.seed)
 
 
 def evaluate_aside(task: Task, genes: Array, caller: Caller | None = None, then: Callable[[], object] = tuple) -> Array:

@@ -9,14 +9,24 @@ from mpiga.core.fingerprints import VOLATILE
 from mpiga.evaluation import handling
 
 # A problem counts by its fingerprints, not by where its files lie.
-_FREE = ("stop", "checkpoint", "problem", "has_default_algorithm", "space.formats", "model.sharded", *handling.FREE)
+_FREE = (
+    "stop",
+    "checkpoint",
+    "problem",
+    "limits",
+    "has_default_algorithm",
+    "space.formats",
+    "model.sharded",
+    *handling.FREE,
+)
 # The stored population would mean nothing after a change to these.
 _FIXED = re.compile(
     r"(space|goal|objectives|penalty|seed|track|layout|algorithm(\.\d+)?\.(kind|population|members|restarts)"
     r"|model\.(kind|count|shape|groups|per_objective|asynchronous))\b"
 )
 # And its values would be wrong after a change to these.
-_VALUES = re.compile(r"fingerprints\.(?!x0$)|constraints|repair|setup|noisy|repeats")
+_VALUES = re.compile(r"fingerprints\.(?!x0$)|constraints|tolerance|repair|setup|noisy|repeats")
+_OTHER_COUNT = "the count of constraints has changed"
 
 
 def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") -> dict[str, str]:
@@ -27,7 +37,8 @@ def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") ->
         if key in _FREE or (before == after and _same_order(key, before, after)):
             continue
         if key == "layout":
-            found[key] = "the new settings keep other state than the run has stored"
+            is_as_wide = before["values"] == after["values"]
+            found[key] = "the new settings keep other state than the run has stored" if is_as_wide else _OTHER_COUNT
         elif prefix == "fingerprints.":
             if before not in (None, VOLATILE):  # With nothing to compare, the checks decide.
                 found[key] = f"{name} has changed"
@@ -68,6 +79,12 @@ def may_change_width(job: Mapping[str, Any]) -> bool:
     """The default search may offer another number of candidates after a resume."""
     is_flexible = isinstance(job["algorithm"], dict) and job["algorithm"]["kind"] == "surrogate"
     return is_flexible and job["model"]["kind"] == "global"
+
+
+def moves_limits(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """The stored violations are then wrong, however harmless the rest of an edit is."""
+    pairs = zip(old.get("limits", {}).values(), new["limits"].values(), strict=False)
+    return any(before != after for before, after in pairs)
 
 
 def outdate_values(accepted: Mapping[str, str]) -> bool:

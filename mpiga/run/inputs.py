@@ -68,7 +68,11 @@ def describe_job(task: Task, inputs: Inputs, run_folder: Path | None) -> dict[st
     """In the plain types in which it is stored."""
     plan = task.plan
     job = plan.describe() | {"problem": task.problem, "fingerprints": inputs.fingerprints(run_folder)}
-    job |= {"layout": plan.layout, "has_default_algorithm": plan.has_default_algorithm}
+    job |= {
+        "layout": plan.layout,
+        "limits": plan.limits.describe(),
+        "has_default_algorithm": plan.has_default_algorithm,
+    }
     return dict(json.loads(json.dumps(job, default=str)))
 
 

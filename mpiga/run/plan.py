@@ -1,106 +1,37 @@
 """Everything that defines a run."""
 
-import reprlib
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from mpiga.algorithms import Strategy
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
-from mpiga.core.functions import Function
 from mpiga.core.population import Population
-from mpiga.core.ranking import Goal, Ranking
-from mpiga.core.settings import AnyCase, Natural, SettingError, Settings, Several, UserFunction, lower_keys, several
+from mpiga.core.ranking import Ranking
+from mpiga.core.settings import AnyCase, Natural, SettingError, Several, lower_keys, several
 from mpiga.core.tiling import Tiling
 from mpiga.evaluation.calls import BatchMode
 from mpiga.evaluation.command.formats import as_given_to
+from mpiga.evaluation.constraint_forms import check_tolerance
 from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.handling import Handling
 from mpiga.evaluation.objective import repairer
-from mpiga.evaluation.returns import Returns
 from mpiga.models import Global, Islands, LocalPopulation, Model, Setup
 from mpiga.models.setup import Start, empty_population
 from mpiga.operators import Column, Scope
 from mpiga.parallel.comm import Comm
+from mpiga.run.aim import Aim
 from mpiga.run.defaults import default_kind, had_default
 from mpiga.run.stop import Checkpoint, Stop
 from mpiga.spaces import BitString, Parameters, Reals, Space, TaggedBits
 from mpiga.spaces.schemata import Schema
 
-_Few = Annotated[int, Field(ge=1, le=10_000)]
 _MOST_TRACKED = 256
-
-
-class Aim(Settings):
-    """What counts as better. In a job these keys belong to [problem]."""
-
-    goal: AnyCase[Goal] = "minimize"
-    # A count, names, or a goal for each name; kept as the last.
-    objectives: Annotated[dict[str, AnyCase[Goal | None]], Field(min_length=1)] | None = None
-    # Functions; or the count or names of the values that the objective returns after its objectives.
-    constraints: Any = None
-    penalty: PositiveFloat | None = None  # the weight of the violation, instead of putting feasibility first
-    repair: UserFunction | None = None
-
-    @field_validator("objectives", mode="before")
-    @classmethod
-    def _by_name(cls, given: Any) -> Any:
-        if given is None:
-            return None
-        is_table = isinstance(given, Mapping)
-        names = _names(list(given) if is_table else given, "f")
-        if not names:
-            raise SettingError("should name at least one objective")
-        return given if is_table else dict.fromkeys(names)
-
-    @field_validator("constraints", mode="before")
-    @classmethod
-    def _functions_or_names(cls, given: Any) -> Any:
-        if given is None or isinstance(given, Integral):
-            return _names(given, "g") if given else given
-        if any(hasattr(item, "lb") for item in several(given)):
-            raise SettingError(
-                "should be functions that are 0 or below where feasible; for c(x) <= ub, return c(x) - ub"
-            )
-        is_name = [isinstance(item, str) and ":" not in item for item in several(given)]
-        if any(is_name) and not all(is_name):
-            raise SettingError("should be all functions, or all names of values that the objective returns")
-        if any(is_name):
-            return _names(given, "g")
-        return tuple(item if isinstance(item, Function) else Function(item) for item in several(given))
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        goals = [goal or self.goal for goal in (self.objectives or {"": None}).values()]
-        return Ranking(goals, constrained=bool(self.constraints), penalty=self.penalty)
-
-    @property
-    def constraint_functions(self) -> list[Function]:
-        return [constraint for constraint in self.constraints or () if isinstance(constraint, Function)]
-
-    @property
-    def returns(self) -> Returns:
-        returned = tuple(constraint for constraint in self.constraints or () if isinstance(constraint, str))
-        names = (*self.objectives, *returned) if self.objectives else ()
-        return Returns(self.ranking.objectives, returned, names, keeps_constraints=self.ranking.constraints > 0)
-
-
-def _names(given: Any, letter: str) -> tuple[str, ...]:
-    if isinstance(given, Real):
-        return tuple(f"{letter}{i}" for i in range(TypeAdapter(_Few).validate_python(given)))
-    names = several(given)
-    if not all(isinstance(name, str) and name.strip() for name in names):
-        raise SettingError(f"should be a count, or a list of names (got {reprlib.repr(given)})")
-    if len(set(names)) < len(names):
-        raise SettingError("should have different names")
-    return names
 
 
 class _Request(NamedTuple):
@@ -207,6 +138,8 @@ class Plan(Aim, Handling):
             raise InputError("a local search would climb the noise of a noisy objective; use repeats instead")
         if self.penalty and not self.constraints:
             raise InputError("a penalty needs constraints")
+        if self.tolerance is not None and not self.constraints:
+            raise InputError("a tolerance is for constraints that are equalities")
         if self.stop.target is not None and self.ranking.objectives > 1:
             raise InputError("a target needs one objective; stop by generations, evaluations, seconds, stall or a rule")
         if self.start == "latin_hypercube" and not len(self.space.varied):
@@ -232,15 +165,28 @@ class Plan(Aim, Handling):
         seeds = (self.seed, otherwise, secrets.randbits(32))
         return self.model_copy(update={"seed": next(seed for seed in seeds if seed is not None)})
 
-    def with_each_constraint(self, batch: BatchMode) -> Self:
-        """If a strategy reads the constraints, values get a column for each. Functions are called to count theirs."""
-        if not (self.constraints and any(algorithm.reads_constraints for algorithm in self.algorithms)):
-            return self
-        count = len(self.returns.constraints)
-        if functions := self.constraint_functions:
-            count = Constraints(functions, self.space, take_batch=bool(batch)).count(self.repairer(batch))
-        ranking = Ranking(self.ranking.goals, constrained=True, penalty=self.penalty, constraints=count)
-        return self.model_copy(update={"ranking": ranking})
+    def with_constraints_counted(self, batch: BatchMode, stored: Mapping[str, Any] | None = None) -> Self:
+        """The functions are called to count their values. A `stored` run that keeps only the violation goes on so."""
+        plan = self
+        if functions := self.constraint_calls(batch):
+            plan = self._updated(constraint_widths=functions.counted_widths(self.repairer(batch)))
+        check_tolerance(plan.constraints or (), plan.constraint_widths, plan.tolerance)
+        if stored and self.constraints and stored["layout"]["values"] == self.ranking.objectives + 1:
+            return plan._updated(ranking=Ranking(self.ranking.goals, constrained=True, penalty=self.penalty))
+        return plan
+
+    def _updated(self, **changes: Any) -> Self:
+        """A copy that works out its limits and its ranking anew."""
+        plan = self.model_copy()
+        for name in ("limits", "ranking"):
+            vars(plan).pop(name, None)
+        vars(plan).update(changes)
+        return plan
+
+    def constraint_calls(self, batch: BatchMode) -> Constraints | None:
+        if not (functions := self.constraint_functions):
+            return None
+        return Constraints(functions, self.constraint_widths, self.space, take_batch=bool(batch))
 
     def tiling(self, ranks: int) -> Tiling:
         return self.model.tiling(self.algorithms[0].population, ranks)

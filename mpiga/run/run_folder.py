@@ -19,7 +19,7 @@ from mpiga.core.jit import clock
 from mpiga.evaluation.checks import Check
 from mpiga.evaluation.objective import batch_mode
 from mpiga.run.checking import choose_checks
-from mpiga.run.evaluators import Recording, constraints_of
+from mpiga.run.evaluators import Recording
 from mpiga.run.inputs import Inputs, describe_job
 from mpiga.run.plan import Task
 from mpiga.run.resuming import cache_entries
@@ -225,8 +225,11 @@ class RunFolder:
         old = run.old_rows()
         rows = old.rows
         lacks_violation = np.flatnonzero(np.isnan(rows["values"][:, -1]) & (rows["outcome"] == Outcome.SUCCESS))
-        if len(lacks_violation) and (constraints := constraints_of(self._task)):
-            violations = constraints.violations(np.ascontiguousarray(rows["genes"][lacks_violation]))
+        plan = self._task.plan
+        if len(lacks_violation) and (constraints := plan.constraint_calls(self._task.batch)):
+            amounts = np.empty((len(lacks_violation), constraints.width))
+            constraints.fill(np.ascontiguousarray(rows["genes"][lacks_violation]), amounts)
+            violations = plan.limits.violation(amounts)
             rows["values"][lacks_violation, -1] = violations
             rows["outcome"][lacks_violation] = np.isnan(violations)
         logs.replace_all(run.path, "version-1", old.layout, rows)

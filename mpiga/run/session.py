@@ -95,7 +95,7 @@ class _Session:
             self._group_size = min(self._group_size, world.size)
         if self._group_size > world.size:
             raise InputError(f"ranks_per_evaluation is {self._group_size}, so start at least as many ranks (-n)")
-        plan = plan.completed(world.size // self._group_size, stored).with_each_constraint(task.batch)
+        plan = plan.completed(world.size // self._group_size, stored).with_constraints_counted(task.batch, stored)
         task = task.with_plan(plan)
         make_caller(task, Context())
         self.outcome: Outcome = None

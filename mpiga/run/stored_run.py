@@ -85,11 +85,13 @@ class StoredRun:
 
     @cached_property
     def ranking(self) -> Ranking:
+        from mpiga.core.limits import Limits
         from mpiga.core.ranking import Ranking
 
         goals = [goal or self.job["goal"] for goal in (self.job["objectives"] or {"": None}).values()]
         others = self.layout.values - len(goals)
-        return Ranking(goals, constrained=others > 0, constraints=max(others - 1, 0))
+        limits = Limits.described(self.job["limits"] if others > 1 else {})
+        return Ranking(goals, constrained=others > 0, limits=limits)
 
     @property
     def layout(self) -> Layout:

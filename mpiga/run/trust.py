@@ -123,6 +123,8 @@ class Trust:
                 "Give the settings that it began with, and any --set again; or start the changed job in another folder"
             )
             raise Refusal(self._shown, "; ".join(fixed), cure)
+        if identity.moves_limits(self.manifest.job, self._job) and not self._answer.accept_change:
+            raise Refusal(self._shown, "the limits of the constraints have changed", f"Undo that, or pass {_ACCEPT}")
         if changes and not self._answer:
             if identity.outdate_values(changes):
                 cure = f"Undo that; or pass {_KEEP}, or {_ACCEPT}"
@@ -134,8 +136,7 @@ class Trust:
         assert self._run
         space = self._run.space
         point = shown(space, np.frombuffer(check.key.genome, space.dtype)[None].copy())
-        constraints = (f"constraint {place}" for place in range(self._run.ranking.constraints))
-        names = [*objective_names(self._job), *constraints, "the violation"]
+        names = [*objective_names(self._job), *self._run.ranking.limits.names, "the violation"]
         if name == FAILED:
             difference = f"at {point} it succeeded, and now fails"
         else:

@@ -37,8 +37,9 @@ def continued(group: Group, entry: Entry) -> tuple[Group, Path | None]:
 def _settings(job: dict[str, Any]) -> str:
     """The code of the user's functions is left for the trust rule to judge."""
     space = {key: value for key, value in job["space"].items() if key != "formats"}
-    job = {key: value for key, value in job.items() if key != "has_default_algorithm"}
-    return without_digests(json.dumps(job | {"seed": None, "checkpoint": None, "space": space}, default=str))
+    job = job | {"seed": None, "checkpoint": None, "has_default_algorithm": None, "space": space}
+    given = {key: value for key, value in job.items() if value is not None}  # An older release has fewer keys.
+    return without_digests(json.dumps(given, default=str))
 
 
 def trusted_home(study: Path, group: Group, earlier: Path | None, *, keep_values: bool) -> Path:

@@ -80,9 +80,9 @@ def test_it_is_told_failures_and_whose_points_they_are(heard):
     np.testing.assert_array_equal(heard("cost"), np.where(points[:, 0] > 0.5, np.inf, -points[:, 1]))
 
 
-def test_constraints_whose_count_changes_are_refused():
-    with pytest.raises(mpiga.InputError, match="needs the same ones everywhere"):
-        mpiga.minimize(np.sum, REALS, algorithm=Listener(), constraints=lambda x: x[x > 0], seed=1)
+def test_constraints_whose_count_changes_keep_their_violation():
+    result = mpiga.minimize(np.sum, REALS, algorithm=Listener(), constraints=lambda x: x[x > 0], stop=Stop(2), seed=1)
+    assert result.population_violation.tolist() == [sum(x[x > 0]) for x in result.population]
 
 
 def strategy(**methods):

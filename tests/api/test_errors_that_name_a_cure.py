@@ -28,7 +28,7 @@ def test_scipys_bounds_are_a_space():
         ({"constraints": lambda x: x[0] <= 1}, "return a - b"),
         ({"constraints": lambda X: X[:, 0] <= 1, "batch": True, "objective": lambda X: X[:, 0]}, "return a - b"),
         ({"constraints": 1, "objective": lambda x: (x[0], x[1] <= 1)}, "return a - b"),
-        ({"constraints": optimize.NonlinearConstraint(sum, 0, 1)}, r"c\(x\) - ub"),
+        ({"constraints": {"type": "ineq", "fun": sum}}, "write NonlinearConstraint"),
         ({"space": (np.zeros(2), np.array([3, 5]))}, r"zip\(lows, highs\)"),
         ({"space": [[0, 0], [5, 5]]}, r"zip\(lows, highs\)"),
         ({"space": {"a": (0, 1), "b": (0, 1)}, "x0": {"a": [0, 1], "b": [0]}}, "equally long"),

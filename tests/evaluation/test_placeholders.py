@@ -86,7 +86,7 @@ def test_rounded_choices_can_be_reported_and_read_back():
 def test_a_constraint_sees_the_rounded_point():
     seen = []
     result = run(["{{k:.2f}}"], {"k": (0, 1)}, constraints=lambda p: seen.append(p["k"]) or 0, stop=Stop(0))
-    assert set(seen) == set(result.population_fun)
+    assert set(seen[1:]) == set(result.population_fun)  # The first call counts its values.
 
 
 @pytest.mark.parametrize("mutation", ["gaussian", lambda x, rng: x + rng.normal(0, 0.001)])

@@ -19,7 +19,6 @@ from mpiga.spaces import Space
 class Adaptive(Strategy):
     """A generation is `population` candidates. The best so far takes the place of the worst of them."""
 
-    reads_constraints = False
     needs_whole_steps = True
 
     population: Annotated[int, Field(ge=4, lt=2**62)] = 16

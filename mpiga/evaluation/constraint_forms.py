@@ -1,0 +1,181 @@
+"""The forms in which users give constraints, and the limits that each stands for."""
+
+import math
+import re
+import reprlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from mpiga.core.arrays import Array
+from mpiga.core.errors import InputError, unknown
+from mpiga.core.functions import Function
+from mpiga.core.limits import Limit, Limits
+from mpiga.core.settings import SettingError, Settings, UserFunction
+
+DEFAULT_TOLERANCE = 1e-4
+_NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*"
+_COMPARISON = re.compile(rf"\s*(<=?|>=?|==?|≤|≥){_NUMBER}", re.IGNORECASE)
+_RANGE = re.compile(rf"\s*between{_NUMBER}and{_NUMBER}", re.IGNORECASE)
+
+
+def _ends(given: Any) -> tuple[Any, ...]:
+    return tuple(np.ravel(given).tolist())
+
+
+def _rows(given: Any) -> Any:
+    return np.atleast_2d(given.toarray() if hasattr(given, "toarray") else given).tolist()
+
+
+type _Ends = Annotated[tuple[Annotated[float, Field(allow_inf_nan=True)], ...], BeforeValidator(_ends)]
+
+
+class Bounded(Settings):
+    """Values that must lie from `lb` to `ub`, as SciPy has them. Each of the two is one number, or one for each."""
+
+    lb: _Ends = Field(default=(-math.inf,), kw_only=True)
+    ub: _Ends = Field(default=(math.inf,), kw_only=True)
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        low, high = self.ends(max(len(self.lb), len(self.ub)))
+        if not ((low <= high) & (low < math.inf) & (high > -math.inf)).all():
+            raise SettingError("lb should be at most ub, with some finite number from one to the other")
+        return self
+
+    def ends(self, count: int) -> tuple[Array, Array]:
+        if not {len(self.lb), len(self.ub)} <= {1, count}:
+            raise SettingError(f"lb and ub should each have one number, or one for each of the {count} values")
+        return np.broadcast_to(self.lb, count), np.broadcast_to(self.ub, count)
+
+    def describe(self) -> dict[str, Any]:
+        """JSON has no infinity, so that is written as text."""
+        ends = {"lb": self.lb, "ub": self.ub}
+        return super().describe() | {key: [e if math.isfinite(e) else str(e) for e in it] for key, it in ends.items()}
+
+
+class Nonlinear(Bounded):
+    fun: UserFunction
+
+    @property
+    def name(self) -> str:
+        return str(self.fun.name)
+
+    @property
+    def call(self) -> Callable[[Any], Any]:
+        return self.fun.call  # type: ignore[no-any-return]
+
+
+class Linear(Bounded):
+    A: Annotated[tuple[tuple[float, ...], ...], BeforeValidator(_rows)]
+
+    @model_validator(mode="after")
+    def _has_ends_for_rows(self) -> Self:
+        self.ends(len(self.A))
+        return self
+
+    @property
+    def name(self) -> str:
+        return "linear"
+
+    @cached_property
+    def matrix(self) -> Array:
+        return np.array(self.A)
+
+    def call(self, x: Any) -> Array:
+        """The sums do not use BLAS, whose rounding may depend on the count of threads."""
+        numbers = np.array(list(x.values()) if isinstance(x, dict) else x, np.float64)
+        return np.asarray((self.matrix * numbers).sum(axis=1))
+
+
+type Computed = Function | Bounded  # mpiga calls these itself.
+type Form = str | dict[str, str] | Computed  # A name or a table of specifications is for what the objective returns.
+
+
+def form_of(given: Any) -> Form:
+    if isinstance(given, Function | Bounded):
+        return given
+    if isinstance(given, str) and ":" not in given:
+        return given
+    if hasattr(given, "lb"):  # It is one of SciPy's objects.
+        if not (keys := [key for key in ("A", "fun") if hasattr(given, key)]):
+            raise SettingError("cannot be Bounds, which belong to the space")
+        given = {key: getattr(given, key) for key in (*keys, "lb", "ub")}
+    if not isinstance(given, Mapping):
+        return Function(given)
+    table = {str(key).lower(): value for key, value in given.items()}
+    if "type" in table and "fun" in table:
+        raise SettingError("cannot be SciPy's dicts; write NonlinearConstraint(fun, 0, np.inf) for 'ineq'")
+    if not isinstance(table.get("a", ""), str) and table.keys() & {"lb", "ub"}:
+        return Linear(**given)
+    if "fun" in table and table.keys() & {"lb", "ub"}:
+        return Nonlinear(**given)
+    for name, text in given.items():
+        _limit_of(name, text)
+    return dict(given)
+
+
+def returned_names(forms: Sequence[Form]) -> tuple[str, ...]:
+    return tuple(limit.name for limit in _returned_limits(forms))
+
+
+def computed(forms: Sequence[Form]) -> list[Computed]:
+    return [form for form in forms if isinstance(form, Function | Bounded)]
+
+
+def limits_of(forms: Sequence[Form], widths: Sequence[int], tolerance: float | Mapping[str, float] | None) -> Limits:
+    """Those of the returned values come first. Each computed form has so many values as its place in `widths` says."""
+    exact = [*_returned_limits(forms)]
+    exact += _computed_limits(computed(forms), widths, {limit.name for limit in exact})
+    by_name = tolerance if isinstance(tolerance, Mapping) else {}
+    common = DEFAULT_TOLERANCE if tolerance is None or isinstance(tolerance, Mapping) else tolerance
+
+    def widened(limit: Limit) -> Limit:
+        room = by_name.get(limit.name, common) if limit.low == limit.high else 0.0
+        return limit._replace(low=limit.low - room, high=limit.high + room)
+
+    return Limits(map(widened, exact))
+
+
+def check_tolerance(forms: Sequence[Form], widths: Sequence[int], tolerance: Any) -> None:
+    if isinstance(tolerance, Mapping):
+        equalities = [name for name, low, high in limits_of(forms, widths, 0.0).each if low == high]
+        for name in (name for name in tolerance if name not in equalities):
+            raise InputError(f"tolerance: {unknown('equality', name, equalities)}")
+
+
+def _returned_limits(forms: Sequence[Form]) -> Iterator[Limit]:
+    for form in forms:
+        if isinstance(form, str):
+            yield Limit(form)
+        elif isinstance(form, dict):
+            yield from map(_limit_of, form, form.values(), strict=True)
+
+
+def _computed_limits(forms: Sequence[Any], widths: Sequence[int], taken: set[str]) -> Iterator[Limit]:
+    given = [form.name for form in forms]
+    for place, (form, width) in enumerate(zip(forms, widths, strict=True)):
+        is_usable = form.name.isidentifier() and given.count(form.name) == 1 and form.name not in taken
+        stem = form.name if is_usable else f"g{len(taken) + place}"
+        names = [stem] if width == 1 else [f"{stem}_{number}" for number in range(width)]
+        ends = [end.tolist() for end in form.ends(width)] if isinstance(form, Bounded) else []
+        yield from map(Limit, names, *ends, strict=True)
+
+
+def _limit_of(name: str, text: Any) -> Limit:
+    if isinstance(text, str) and (match := _RANGE.fullmatch(text)):
+        low, high = sorted(map(float, match.groups()))
+        return Limit(name, low, high)
+    if not (isinstance(text, str) and (match := _COMPARISON.fullmatch(text))):
+        forms = '">= 75", "<= 2.5e-3", "== 0" or "between 1 and 3"'
+        raise SettingError(f"should be written as {forms} (got {reprlib.repr(text)})", (str(name),))
+    sign = match[1]
+    value = float(match[2])
+    if sign in ("<", "<=", "≤"):
+        return Limit(name, -math.inf, math.nextafter(value, -math.inf) if sign == "<" else value)
+    if sign in (">", ">=", "≥"):
+        return Limit(name, math.nextafter(value, math.inf) if sign == ">" else value, math.inf)
+    return Limit(name, value, value)
