@@ -34,8 +34,10 @@ def minimize(
         population: How many candidates the default search offers at once; "ranks" gives one for each rank.
         model: `Global()` (the default), `Islands(...)`, `Cellular(...)` or `Cooperative(...)`.
         objectives: For several: their count, their names, or a goal for each name. The result is then a front.
-        constraints: Functions of x whose values are feasible at 0 or below; or the count or names of such values
-            that the objective returns after its own.
+        constraints: Specifications by name, such as {"gain": ">= 75"}, for values that the objective returns after
+            its own; or the count or names of such values, which are then feasible at 0 or below; or a function of x
+            that is feasible there; or SciPy's `LinearConstraint` or `NonlinearConstraint`. A list may mix them.
+        tolerance: How closely an equality must hold: one number, or one for each name. By default it is 1e-4.
         penalty: Search by value plus this times the violation, instead of putting feasibility first.
         repair: A function that mends each point before it is evaluated.
         start: "uniform" or "latin_hypercube".

@@ -35,8 +35,8 @@ class Optimizer:
         plan = Plan.of(space=space, goal=goal, **settings).completed(ranks=1).seeded()
         if plan.constraint_functions or any(algorithm.learning for algorithm in plan.algorithms):
             raise InputError(
-                "an Optimizer makes no evaluations itself: give constraints as a count, tell them after the "
-                "objectives, and use minimize for local search"
+                "an Optimizer makes no evaluations itself: give constraints as specifications, names or a count, "
+                "tell their values after the objectives, and use minimize for local search"
             )
         plan = self._plan = plan.with_constraints_counted(batch=False)
         tiling = plan.tiling(1)

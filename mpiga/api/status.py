@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from mpiga.core.errors import InputError
-from mpiga.run.result import FACTS
+from mpiga.core.margins import stored_constraints
+from mpiga.run.result import FACTS, plain
 from mpiga.run.stored_run import StoredRun, reading
 from mpiga.storage import folder
 
@@ -46,9 +47,10 @@ def _summary(run: StoredRun) -> dict[str, Any]:
         from mpiga.run.loading import result_of  # It is slow to import, and the record may have more to tell.
 
         return result_of(run).summary()
-    best = {name: column.tolist() for name, column in run.checkpoint.tree["best"].items()}
+    best = run.checkpoint.tree["best"]
     x = json.loads(best["x"][0]) if run.job["space"]["kind"] == "parameters" else best["x"]
-    return {"x": x, "fun": best["fun"], "stderr": best.get("stderr")} | {name: run.facts[name] for name in FACTS}
+    summary = {"x": x, "fun": best["fun"], "stderr": best.get("stderr")} | {name: run.facts[name] for name in FACTS}
+    return dict(plain(summary | stored_constraints(run.job, best)))
 
 
 def _last_status(run: StoredRun) -> str:

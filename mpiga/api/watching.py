@@ -50,7 +50,10 @@ def setting_rows(status: dict[str, Any]) -> dict[str, str]:
         algorithm = {key: job["algorithm"][key] for key in ("population", "crossover", "mutation")}
         return {"problem": "interactive", "space": in_words(job["space"]), "algorithm": in_words(algorithm)}
     named = {"objectives": [f"{goal or job['goal']} {name}" for name, goal in (job["objectives"] or {}).items()]}
-    problem = in_words(job["problem"] | {key: job[key] for key in _AIM} | named)
+    aim = {key: job[key] for key in _AIM}
+    if limits := job.get("limits"):  # A run of format version 1 has none.
+        aim["constraints"] = [f"{name} {limit['specification']}" for name, limit in limits.items()]
+    problem = in_words(job["problem"] | aim | named)
     rows = {"problem": problem if job["objectives"] else f"{job['goal']} {problem}"}
     rows |= {table: in_words(job[table]) for table in ("space", "algorithm", "model", "stop")}
     if accepted := status["accepted_changes"]:

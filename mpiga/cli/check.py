@@ -38,7 +38,8 @@ def check_job(path: Path, overrides: list[str], ranks: int | None) -> None:
         world.together(lambda: make_caller(task, Context()))
         if world.is_root:
             size = ranks or world.size
-            task = task.with_plan(task.plan.completed(max(1, size // task.plan.ranks_per_evaluation)))
+            plan = task.plan.completed(max(1, size // task.plan.ranks_per_evaluation))
+            task = task.with_plan(plan.with_constraints_counted(task.batch))
             print_rows({"job": f"{path} is valid", "MPI": _launch(world.size, size)})
             _try_strategies(task)
             seconds = _evaluate_once(task)
@@ -62,7 +63,7 @@ def _launch(running: int, wanted: int) -> str:
 
 def _try_strategies(task: Task) -> None:
     """A user's own strategy takes two steps on random values, so that its faults show before any are paid for."""
-    plan = task.plan.seeded().with_constraints_counted(task.batch)
+    plan = task.plan.seeded()
     rng = np.random.default_rng(0)
     for strategy in (algorithm for algorithm in plan.algorithms if not is_ours(type(algorithm))):
         alone = plan.model_copy(update={"algorithm": (strategy.replace(local_search=None),), "model": Global()})
@@ -76,8 +77,7 @@ def _try_strategies(task: Task) -> None:
 
 def _evaluate_once(task: Task) -> float:
     """The first point of the first population, on this rank alone. Returns the seconds that it took."""
-    plan = task.plan.seeded().with_constraints_counted(task.batch)
-    plan = plan.model_copy(update={"on_failure": "stop", "retries": 0, "cache": False})
+    plan = task.plan.seeded().model_copy(update={"on_failure": "stop", "retries": 0, "cache": False})
     memory.check_room(plan, plan.tiling(10**9), Comm())
     genes = np.concatenate([first_genomes(plan, task.x0), plan.space.sample(np.zeros(1, np.uint64))])[:1]
     if repair := plan.repairer(task.batch):

@@ -53,5 +53,7 @@ def show_study(path: Path, *, as_json: bool) -> None:
             if runs:
                 reached = sum(run.cost_to_target < math.inf for run in runs)
                 success = f"; {reached} reached the target" * (runs[0].target is not None)
-                rows[f"  {setting}"] = f"{np.median(problem.values(setting)):.6g} in {len(runs)} runs{success}"
+                infeasible = sum(run.facts["violation"] > 0 for run in runs)
+                misses = f"; {infeasible} found no feasible point" * bool(infeasible)
+                rows[f"  {setting}"] = f"{np.median(problem.values(setting)):.6g} in {len(runs)} runs{success}{misses}"
         print(format_rows(rows, max(map(len, rows), default=0) + 2))

@@ -6,7 +6,10 @@ import shutil
 import textwrap
 from typing import Any
 
+from mpiga.core.margins import margins_in, tightest
+
 _SHOWN_GENES = 60
+_SHOWN_CONSTRAINTS = 10
 
 
 def print_json(summary: dict[str, Any]) -> None:
@@ -30,7 +33,9 @@ def format_rows(rows: dict[str, str], indent: int = 13) -> str:
     width = max(60, min(shutil.get_terminal_size((100, 0)).columns, 120))
     options: dict[str, Any] = {"subsequent_indent": " " * indent, "break_long_words": False, "break_on_hyphens": False}
     return "\n".join(
-        textwrap.fill(text, width, initial_indent=label.ljust(indent), **options) for label, text in rows.items()
+        textwrap.fill(line, width, initial_indent=("" if number else label).ljust(indent), **options)
+        for label, text in rows.items()
+        for number, line in enumerate(text.split("\n"))
     )
 
 
@@ -44,6 +49,7 @@ def result_rows(summary: dict[str, Any]) -> dict[str, str]:
     failures = f", of which {summary['failures']:,} failed" if summary["failures"] else ""
     return {
         **(_front_rows(summary["fun"]) if isinstance(summary["fun"], list) else _best_rows(summary)),
+        **_constraint_rows(summary),
         **({"violation": f"{summary['violation']:.6g}"} if summary["violation"] > 0 else {}),
         "generations": f"{summary['nit']:,}",
         "evaluations": f"{summary['nfev']:,} in {summary['seconds']:,.2f} s{failures}",
@@ -51,6 +57,12 @@ def result_rows(summary: dict[str, Any]) -> dict[str, str]:
         "seed": str(summary["seed"]),
         "run folder": summary["output"],
     }
+
+
+def _constraint_rows(summary: dict[str, Any]) -> dict[str, str]:
+    shown, others = tightest(margins_in(summary), _SHOWN_CONSTRAINTS)
+    lines = [*map(str, shown), *[f"{others} (--json prints all)"] * bool(others)]
+    return {"constraints": "\n".join(lines)} if lines else {}
 
 
 def _best_rows(summary: dict[str, Any]) -> dict[str, str]:

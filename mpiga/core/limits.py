@@ -16,6 +16,17 @@ class Limit(NamedTuple):
     name: str
     low: float = -math.inf
     high: float = 0.0
+    stated: str = ""  # The ends do not show a strict comparison or a tolerance, so those are kept in words.
+
+    @property
+    def specification(self) -> str:
+        if self.stated:
+            return self.stated
+        if self.low == self.high:
+            return f"== {self.low:.12g}"
+        if self.low == -math.inf:
+            return f"<= {self.high:.12g}"
+        return f">= {self.low:.12g}" if self.high == math.inf else f"between {self.low:.12g} and {self.high:.12g}"
 
 
 class Limits:
@@ -35,25 +46,42 @@ class Limits:
         with np.errstate(invalid="ignore"):  # An infinite value on its open side is NaN there, which fmax ignores.
             return np.asarray(np.fmax(self.low - values, values - self.high))
 
+    def margins(self, values: Array) -> Array:
+        """How far each value lies from its nearer limit. It is below 0 where the constraint is missed."""
+        return 0.0 - self.excess(values)  # A plain minus would give -0.0 at a limit.
+
     def violation(self, values: Array) -> Array:
         """The sum of the positive excesses in each row. NaN stays."""
         totals = np.zeros(len(values))
         _add_excesses(np.ascontiguousarray(values), self.low, self.high, totals)
         return totals
 
-    def describe(self) -> dict[str, list[float | None]]:
+    def describe(self) -> dict[str, dict[str, Any]]:
         """JSON has no infinity, so an open side is None."""
-        return {name: [end if math.isfinite(end) else None for end in ends] for name, *ends in self.each}
+        return {
+            limit.name: {
+                "range": [end if math.isfinite(end) else None for end in (limit.low, limit.high)],
+                "specification": limit.specification,
+            }
+            for limit in self.each
+        }
 
     @classmethod
     def described(cls, table: Mapping[str, Any]) -> Self:
-        return cls(
-            Limit(name, -math.inf if low is None else low, math.inf if high is None else high)
-            for name, (low, high) in table.items()
-        )
+        def limit(name: str, entry: Mapping[str, Any]) -> Limit:
+            low, high = entry["range"]
+            ends = -math.inf if low is None else low, math.inf if high is None else high
+            return Limit(name, *ends, entry["specification"])
+
+        return cls(map(limit, table, table.values(), strict=True))
 
 
 NO_LIMITS = Limits()
+
+
+def within_draws(means: Array, draws: Array, axis: int) -> Array:
+    """Rounding can put the mean of equal values beside them, and so beyond a limit that each of them meets."""
+    return np.asarray(np.clip(means, np.fmin.reduce(draws, axis), np.fmax.reduce(draws, axis)))
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 from mpiga.core.arithmetic import bits_of, from_bits
 from mpiga.core.arrays import Array
 from mpiga.core.jit import inline, kernel
-from mpiga.core.limits import NO_LIMITS, Limits
+from mpiga.core.limits import NO_LIMITS, Limits, within_draws
 from mpiga.core.population import Pools
 
 Goal = Literal["minimize", "maximize"]
@@ -44,6 +44,17 @@ class Ranking:
         self.objectives = len(goals)
         self.width = len(goals) + len(limits) + constrained
         self._signs = np.array([-1.0 if goal == "maximize" else 1.0 for goal in goals])
+
+    def constraints(self, values: Array) -> Array:
+        """A column for each of the limits."""
+        return values[..., self.objectives : self.objectives + len(self.limits)]
+
+    def judged_by_means(self, means: Array, draws: Array) -> Array:
+        """Noisy constraints must hold for their means. `draws` has a row of draws for each row of `means`."""
+        if not self.limits:
+            return means
+        constraints = within_draws(self.constraints(means), self.constraints(draws), axis=1)
+        return np.column_stack([means[:, : self.objectives], constraints, self.limits.violation(constraints)])
 
     def costs(self, values: Array, *, strict: bool = False) -> Array:
         """A column for each objective. `strict` puts feasibility first even where the search uses a penalty."""

@@ -1,17 +1,19 @@
 """A run's tables as flat, named columns: what pandas, CSV and JSON need."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from mpiga.core.arrays import Array, Table
+from mpiga.core.spreadsheets import title_of
+
+if TYPE_CHECKING:
+    from mpiga.core.limits import Limits
 
 
 def of_points(points: Any, before: Table, after: Table) -> Table:
     """A column for each gene or parameter. One of the others whose name a parameter has gets an underscore."""
     genes = dict(points) if isinstance(points, Mapping) else {f"x{j}": column for j, column in enumerate(points.T)}
-    taken = {name.casefold() for name in genes}
+    taken = set(map(title_of, genes))
 
     def renamed(table: Table) -> Table:
         return {_unused(name, taken): column for name, column in table.items()}
@@ -20,22 +22,32 @@ def of_points(points: Any, before: Table, after: Table) -> Table:
 
 
 def _unused(name: str, taken: set[str]) -> str:
-    while name.casefold() in taken:
+    while title_of(name) in taken:
         name += "_"
-    taken.add(name.casefold())
+    taken.add(title_of(name))
     return name
 
 
-def of_values(values: Array, names: Sequence[str]) -> Table:
-    """A column for each objective, and for the violation if there are more."""
-    columns = np.reshape(values, (len(values), -1 if len(values) else len(names))).T
+def of_values(values: Array, names: Sequence[str], limits: Limits | None = None) -> Table:
+    """A column for each objective, and for the violation if there are more; then those of the constraints."""
+    columns = values.T
     violation = {_unused("violation", set(names)): columns[-1]} if len(columns) > len(names) else {}
-    return dict(zip(names, columns, strict=False)) | violation
+    table = dict(zip(names, columns, strict=False)) | violation
+    if not limits:
+        return table
+    constraints = values[:, len(names) : -1]
+    return with_constraints(table, limits.names, constraints, limits.margins(constraints))
+
+
+def with_constraints(table: Table, names: Sequence[str], values: Array, margins: Array) -> Table:
+    """The values come first, so that a constraint such as gain_margin keeps its name beside one named gain."""
+    titles = [*names, *(f"{name}_margin" for name in names)]
+    return extended(table, list(zip(titles, [*values.T, *margins.T], strict=True)))
 
 
 def extended(table: Table, columns: Sequence[tuple[str, Array]]) -> Table:
     """A further column whose name is taken gets an underscore."""
-    taken = {name.casefold() for name in table}
+    taken = set(map(title_of, table))
     return table | {_unused(name, taken): column for name, column in columns}
 
 

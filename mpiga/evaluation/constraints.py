@@ -81,6 +81,6 @@ def _fitted(function: Any, amounts: Array, width: int) -> Array:
     rows = np.zeros((len(amounts), width))
     rows[:, 0] = np.maximum(amounts, 0).sum(axis=1)
     if not isinstance(function, Function) and not np.isnan(rows[:, 0]).all():
-        raise InputError(f"the constraint {function.name} should return {width} values everywhere, not {count}")
+        raise InputError(f"the constraint {function.name} should always return as many values: {width}, not {count}")
     rows[np.isnan(rows[:, 0])] = np.nan
     return rows

@@ -9,6 +9,7 @@ import numpy as np
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.functions import Function
+from mpiga.core.limits import within_draws
 from mpiga.core.population import Population
 from mpiga.evaluation.calls import BatchMode, Callee, Calls
 from mpiga.evaluation.evaluator import Evaluator
@@ -91,6 +92,9 @@ class Objective(Evaluator):
             # The sum is taken in order, so that the mean does not depend on the size of the batch.
             means = results.cumsum(axis=0)[-1, :done] / self._repeats
             means[:, of_functions] = results[0, :done, of_functions]
+            if self._repeats > 1:
+                returned = slice(self._returns.objectives, self._returns.width)
+                means[:, returned] = within_draws(means[:, returned], results[:, :done, returned], axis=0)
             values[:] = np.nan
             values[rows[:done]] = self._returns.values_of(means)
             self._finished = rows[done] if done < len(rows) else len(genes)

@@ -80,8 +80,11 @@ def store_batch(returned: Any, values: Array, names: Sequence[str] = (), objecti
 
 
 def _in_order(returned: Any, names: Sequence[str]) -> Any:
-    if not (names and isinstance(returned, Mapping)):
+    if not isinstance(returned, Mapping):
         return returned
+    if not names:
+        cure = "a dict needs names in `objectives`"
+        raise InputError(f"the objective should return numbers, but returned {reprlib.repr(returned)}; {cure}")
     if missing := [name for name in names if name not in returned]:
         raise InputError(f"the objective returned no {missing[0]!r}, only: {', '.join(map(str, returned))}")
     return [returned[name] for name in names]

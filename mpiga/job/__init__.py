@@ -35,7 +35,7 @@ def read_job(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
     tables = {"problem": {"file": path.name}} if is_instance else _read(path)
     for override in overrides:
         apply_override(tables, override)
-    return tables
+    return lower_keys(tables)
 
 
 def make_task(tables: dict[str, Any], path: Path) -> Task:

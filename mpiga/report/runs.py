@@ -11,6 +11,7 @@ from mpiga.api.watching import is_interactive, setting_rows, status_rows
 from mpiga.core import tables
 from mpiga.core.arrays import Table, Tree
 from mpiga.core.errors import InputError, notices
+from mpiga.core.margins import margins_in, tightest
 from mpiga.core.population import evaluated_genes
 from mpiga.report import points, progress, schemata, torus
 from mpiga.report.style import Exhibit, plain
@@ -22,6 +23,7 @@ from mpiga.storage.format import LongTable
 from mpiga.theory import tracked, unmet_assumptions
 
 _MOST_GENES = 2**22  # that are decoded
+_MOST_CONSTRAINTS = 40
 
 
 def contents(path: Path) -> dict[str, Any]:
@@ -33,7 +35,15 @@ def contents(path: Path) -> dict[str, Any]:
         exhibits = list(_exhibits(run, tree))
     snapshots = tree.get("snapshots", {})
     frames = torus.animation(snapshots) if "patch" in snapshots else []
-    return {"result": status_rows(status), "settings": setting_rows(status), "error": status["error"]} | {
+    result = status_rows(status)
+    result.pop("constraints", None)  # They have a table of their own.
+    margins, other_margins = tightest(margins_in(status), _MOST_CONSTRAINTS)
+    return {
+        "result": result,
+        "settings": setting_rows(status),
+        "error": status["error"],
+        "margins": margins,
+        "other_margins": other_margins,
         "exhibits": exhibits,
         "frames": frames,
     }

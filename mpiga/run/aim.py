@@ -4,9 +4,9 @@ import reprlib
 from collections.abc import Mapping
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, TypeAdapter, field_validator
+from pydantic import Field, PositiveFloat, TypeAdapter, field_validator, model_validator
 
 from mpiga.core.limits import Limits
 from mpiga.core.ranking import Goal, Ranking
@@ -16,6 +16,7 @@ from mpiga.evaluation.constraint_forms import Bounded, Computed, Linear
 from mpiga.evaluation.returns import Returns
 
 _Few = Annotated[int, Field(ge=1, le=10_000)]
+_Room = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Aim(Settings):
@@ -25,7 +26,7 @@ class Aim(Settings):
     # A count, names, or a goal for each name; kept as the last.
     objectives: Annotated[dict[str, AnyCase[Goal | None]], Field(min_length=1)] | None = None
     constraints: Any = None  # A count, or one form or several; kept as a tuple of forms.
-    tolerance: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None  # of equalities
+    tolerance: _Room | dict[str, _Room] | None = None  # of equalities
     penalty: PositiveFloat | None = None  # the weight of the violation, instead of putting feasibility first
     repair: UserFunction | None = None
 
@@ -49,6 +50,20 @@ class Aim(Settings):
         _names(constraint_forms.returned_names(forms), "g")
         return forms
 
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _one_or_by_name(cls, given: Any) -> Any:
+        """The union would report a bad entry of a table as a table that is not a number."""
+        return TypeAdapter(dict[str, _Room]).validate_python(given) if isinstance(given, Mapping) else given
+
+    @model_validator(mode="after")
+    def _has_different_names(self) -> Self:
+        for name in constraint_forms.returned_names(self.constraints or ()):
+            if name in (self.objectives or ()):
+                cure = "to limit an objective, return it again under another name"
+                raise SettingError(f"{name!r} is the name of an objective; {cure}", ("constraints",))
+        return self
+
     @property
     def constraint_functions(self) -> list[Computed]:
         return constraint_forms.computed(self.constraints or ())
@@ -60,7 +75,8 @@ class Aim(Settings):
 
     @cached_property
     def limits(self) -> Limits:
-        return constraint_forms.limits_of(self.constraints or (), self.constraint_widths, self.tolerance)
+        forms = self.constraints or ()
+        return constraint_forms.limits_of(forms, self.constraint_widths, self.tolerance, self.objectives or ())
 
     @cached_property
     def ranking(self) -> Ranking:

@@ -67,6 +67,7 @@ class Checkpoints:
                 "x": json.dumps(result.summary()["x"]) if isinstance(result.x, dict) else result.x,
                 "fun": result.fun,
                 **({} if result.stderr is None else {"stderr": result.stderr}),
+                **_constraint_arrays(result),
             },
             "history": result.history,
             "improvements": result.improvements,
@@ -80,6 +81,12 @@ class Checkpoints:
         self.saved_evaluations = result.nfev
         taken = self.saving_seconds = time.perf_counter() - start
         self._due_at = result.seconds + taken + self._period(max(10.0, 100 * taken))
+
+
+def _constraint_arrays(result: Result) -> Tree:
+    """The margins are stored too, so that a reader need not work them out."""
+    values = result._constraint_values
+    return {"constraints": values, "margins": result._limits.margins(values)} if result._limits else {}
 
 
 @functools.cache

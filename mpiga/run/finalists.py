@@ -35,7 +35,9 @@ def judge_finalists(handling: Handling, search: LocalPopulation, dispatcher: Dis
         evaluated = [batch.candidates.values for batch in dispatcher.evaluate(origin, iter(batches))]
         mine = np.concatenate([np.empty((0, ranking.width)), *evaluated])
         draws = owners.agree(mine, lambda a, b: np.concatenate([a, b]))
-        return {"genes": genes} | _summary(draws.reshape(len(genes), repeats, -1))
+        draws = draws.reshape(len(genes), repeats, -1)
+        summary = _summary(draws)
+        return summary | {"genes": genes, "values": ranking.judged_by_means(summary["values"], draws)}
 
     finalists = measure(genes, 0)
     if ranking.objectives > 1:

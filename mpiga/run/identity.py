@@ -37,7 +37,7 @@ def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") ->
         if key in _FREE or (before == after and _same_order(key, before, after)):
             continue
         if key == "layout":
-            is_as_wide = before["values"] == after["values"]
+            is_as_wide = old[name]["values"] == new[name]["values"]
             found[key] = "the new settings keep other state than the run has stored" if is_as_wide else _OTHER_COUNT
         elif prefix == "fingerprints.":
             if before not in (None, VOLATILE):  # With nothing to compare, the checks decide.
@@ -82,9 +82,11 @@ def may_change_width(job: Mapping[str, Any]) -> bool:
 
 
 def moves_limits(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    """The stored violations are then wrong, however harmless the rest of an edit is."""
-    pairs = zip(old.get("limits", {}).values(), new["limits"].values(), strict=False)
-    return any(before != after for before, after in pairs)
+    """The stored violations or their columns are then wrong, however harmless the rest of an edit is."""
+    before, after = old.get("limits", {}), new["limits"]
+    is_reordered = any(name != now and name in after for name, now in zip(before, after, strict=False))
+    pairs = zip(before.values(), after.values(), strict=False)
+    return is_reordered or any(then["range"] != now["range"] for then, now in pairs)
 
 
 def outdate_values(accepted: Mapping[str, str]) -> bool:

@@ -16,7 +16,7 @@ from mpiga.run.result import FACTS, Result
 from mpiga.run.stored_run import StoredRun, objective_names, reading
 from mpiga.spaces import Parameters
 
-_NOT_SETTINGS = ("problem", "fingerprints", "layout")
+_NOT_SETTINGS = ("problem", "fingerprints", "layout", "limits")
 
 
 def load(path: str | os.PathLike[str]) -> Result:
@@ -67,6 +67,8 @@ def _saved_result(run: StoredRun, settings: dict[str, Any]) -> Result:
         census=tree.get("census", {}),
         settings=settings,
         objectives=names,
+        _limits=run.ranking.limits,
+        _constraint_values=tree["best"].get("constraints", np.empty((*np.shape(fun)[:1], 0))),
     )
 
 

@@ -138,8 +138,8 @@ class Plan(Aim, Handling):
             raise InputError("a local search would climb the noise of a noisy objective; use repeats instead")
         if self.penalty and not self.constraints:
             raise InputError("a penalty needs constraints")
-        if self.tolerance is not None and not self.constraints:
-            raise InputError("a tolerance is for constraints that are equalities")
+        if not self.constraint_functions:  # The names of their values are known only once those are counted.
+            self._check_tolerance()
         if self.stop.target is not None and self.ranking.objectives > 1:
             raise InputError("a target needs one objective; stop by generations, evaluations, seconds, stall or a rule")
         if self.start == "latin_hypercube" and not len(self.space.varied):
@@ -152,6 +152,9 @@ class Plan(Aim, Handling):
             schema.padded(self.space.genes)
         if self.repair and isinstance(self.space, TaggedBits):
             raise InputError("a repair would lose the order of tagged bits; use constraints, or a bits space")
+
+    def _check_tolerance(self) -> None:
+        check_tolerance(self.constraints or (), self.constraint_widths, self.tolerance, self.objectives or ())
 
     @property
     def is_asynchronous(self) -> bool:
@@ -170,7 +173,7 @@ class Plan(Aim, Handling):
         plan = self
         if functions := self.constraint_calls(batch):
             plan = self._updated(constraint_widths=functions.counted_widths(self.repairer(batch)))
-        check_tolerance(plan.constraints or (), plan.constraint_widths, plan.tolerance)
+            plan._check_tolerance()
         if stored and self.constraints and stored["layout"]["values"] == self.ranking.objectives + 1:
             return plan._updated(ranking=Ranking(self.ranking.goals, constrained=True, penalty=self.penalty))
         return plan

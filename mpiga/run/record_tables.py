@@ -33,8 +33,9 @@ def _table(run: StoredRun, rows: Table, name: str) -> Table:
     if name == "evaluations":
         rows = search_rows(run, rows)
     before = {"evaluation": rows["evaluation"], "generation": rows["generation"]}
-    after = tables.of_values(rows["values"], objective_names(run.job))
-    more = [*zip(run.record.layout.constraints, rows["constraints"].T, strict=True)]
+    after = tables.of_values(rows["values"], objective_names(run.job), run.ranking.limits)
+    # A run of format version 1 has its constraints only here, and not among its values.
+    more = [] if run.ranking.limits else [*zip(run.record.layout.constraints, rows["constraints"].T, strict=True)]
     if run.job["repeats"] > 1:
         more.append(("repeat", rows["repeat"]))
     more += [

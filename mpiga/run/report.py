@@ -10,6 +10,7 @@ import numpy as np
 
 from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import RunError
+from mpiga.core.margins import margins_in, tightest
 from mpiga.core.population import evaluated_genes
 from mpiga.core.ranking import Ranking
 from mpiga.models import LocalPopulation
@@ -21,6 +22,7 @@ from mpiga.spaces import Space
 from mpiga.storage import folder
 
 Loader = Callable[[], tuple[Any, Array]]
+_MISSES_IN_MESSAGE = 3
 
 
 def report(
@@ -34,7 +36,7 @@ def report(
         del history["best"]
     else:
         x = space.decode(progress.best.genes[None], batch=False)[0] if progress.has_answer else np.empty(0)
-        values = progress.best.values[None]
+        values = progress.best.values[None] if progress.has_answer else np.full((1, ranking.width), np.nan)
         fun = float(values[0, 0])
         history["mean"] = history["mean"].ravel()
     return Result(
@@ -52,7 +54,13 @@ def report(
         improvements={name: column.copy() for name, column in progress.improvements.items()},
         census={name: column.copy() for name, column in progress.census.items()},
         settings=settings,
+        _limits=ranking.limits,
+        _constraint_values=_constraint_values(ranking, values),
     )
+
+
+def _constraint_values(ranking: Ranking, values: Array) -> Array:
+    return ranking.constraints(values if ranking.objectives > 1 else values[0]).copy()
 
 
 def apply_finalists(space: Space, ranking: Ranking, result: Result, finalists: Table) -> None:
@@ -63,6 +71,7 @@ def apply_finalists(space: Space, ranking: Ranking, result: Result, finalists: T
     result.stderr = finalists["errors"][:, :objectives]
     result.final_nfev = int(finalists["spent"])
     result.violation = float(values[:, -1].max(initial=0)) if ranking.constrained else 0.0
+    result._constraint_values = _constraint_values(ranking, values)
     if objectives == 1:
         result.x = space.decode(finalists["genes"], batch=False)[0]
         result.fun = float(values[0, 0])
@@ -71,12 +80,21 @@ def apply_finalists(space: Space, ranking: Ranking, result: Result, finalists: T
 
 def message_for(reason: str, result: Result, finalists: Table) -> str:
     """Why the run has ended, and anything that is wrong with its answer."""
+    if not reason:
+        return ""
     parts = [reason]
     if result.violation > 0:
-        parts.append("no feasible point was found")
+        parts.append(_infeasibility(result))
     if failures := int(np.sum(finalists.get("failures", 0))):
         parts.append(f"{failures} of the answer's fresh evaluations failed, and its mean leaves those out")
-    return "; ".join(parts) if reason else ""
+    return "; ".join(parts)
+
+
+def _infeasibility(result: Result) -> str:
+    missed = [margin for margin in margins_in(result.summary()) if margin.is_missed]
+    shown, others = tightest(missed, _MISSES_IN_MESSAGE)
+    misses = "; ".join(filter(None, [*map(str, shown), others]))
+    return "no feasible point was found" + f" (at the best, {misses})" * bool(misses)
 
 
 def from_memory(search: LocalPopulation) -> Loader:

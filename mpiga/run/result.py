@@ -4,11 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from mpiga.core import tables
 from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import InputError, unknown
+from mpiga.core.margins import by_name
+
+if TYPE_CHECKING:
+    from mpiga.core.limits import Limits
 
 FACTS = ("nfev", "nit", "message", "seed", "failures", "violation", "seconds", "final_nfev")
 _RECORD_TABLES = ("evaluations", "record")
@@ -20,7 +26,7 @@ class Result:
 
     x: Any  # the best point found; empty if no evaluation has succeeded
     fun: Any  # its value
-    violation: float  # of the constraints: the sum of their positive values
+    violation: float  # the sum of the amounts by which constraints are missed
     nfev: int  # evaluations
     nit: int  # completed generations after the first population
     message: str  # why the run ended; empty while it goes on
@@ -33,6 +39,8 @@ class Result:
     # Of tracked schemata. Columns: generation; count and mean, of all and then of each; the least and greatest value.
     census: Table = field(repr=False)
     settings: dict[str, Any] = field(repr=False)  # as the tables of a job, with all defaults filled in
+    _limits: Limits = field(repr=False)
+    _constraint_values: Array = field(repr=False)  # one for each limit; for a front, a row of them for each point
     stderr: Any = None  # of a noisy run: the standard error of `fun`, which is then a mean of fresh evaluations
     final_nfev: int = 0  # those evaluations, which no budget counts
     output: Path | None = None  # the run folder
@@ -44,6 +52,21 @@ class Result:
     @property
     def feasible(self) -> bool:
         return self.violation == 0
+
+    @property
+    def constraints(self) -> dict[str, Any]:
+        """The value of each constraint by its name. For a front it is an array, with one for each point."""
+        return by_name(self._limits.names, self._constraint_values)
+
+    @property
+    def margins(self) -> dict[str, Any]:
+        """How far each of those values lies from its nearer limit. It is below 0 where the constraint is missed."""
+        return by_name(self._limits.names, self._limits.margins(self._constraint_values))
+
+    @property
+    def specifications(self) -> dict[str, str]:
+        """The limits of each constraint in words, such as ">= 75"."""
+        return {limit.name: limit.specification for limit in self._limits.each}
 
     @property
     def population(self) -> Any:
@@ -73,9 +96,10 @@ class Result:
         if name in ("history", "improvements"):
             return tables.flattened(getattr(self, name), self.objectives)
         if name == "front" and len(self.objectives) > 1:
-            return tables.of_points(self.x, {}, tables.of_values(self.fun, self.objectives))
+            violation = [self._limits.violation(self._constraint_values)] if self._limits else []
+            return self._table_of(self.x, np.column_stack([self.fun, self._constraint_values, *violation]))
         if name == "population" and (values := self._population[1]) is not None:
-            return tables.of_points(self.population, {}, tables.of_values(values, self.objectives))
+            return self._table_of(self.population, values)
         if name in _RECORD_TABLES and self._load_table:
             return self._load_table(name)
         if name in ("population", *_RECORD_TABLES):
@@ -85,12 +109,16 @@ class Result:
         known = ["history", "improvements", "population", *_RECORD_TABLES, *["front"] * (len(self.objectives) > 1)]
         raise InputError(unknown("table", name, known))
 
+    def _table_of(self, points: Any, values: Array) -> Table:
+        return tables.of_points(points, {}, tables.of_values(values, self.objectives, self._limits))
+
     def summary(self) -> dict[str, Any]:
         """The single facts, in plain Python types."""
-        return {name: _plain(getattr(self, name)) for name in ("x", "fun", "stderr", *FACTS)}
+        names = ("x", "fun", "stderr", *FACTS, "constraints", "margins", "specifications")
+        return {name: plain(getattr(self, name)) for name in names}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _plain(column) for name, column in value.items()}
+        return {name: plain(column) for name, column in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value

@@ -41,7 +41,7 @@ def resumption_of(run: StoredRun | None, lacking: Table | None, size: int) -> Re
         return Resumption(state, run.facts, bool(answers or run.is_outdated), {})
     unused = {}
     if not state.get("tickets"):
-        unused = whole_evaluations(lacking, run.job["repeats"])
+        unused = whole_evaluations(lacking, run.job["repeats"], run.ranking)
         state["progress"] = run.progress_with(lacking).state()
         state["steps"] = max(state["steps"], unused["step"].max(initial=0) + 1)
     return Resumption(state, run.facts, True, unused)

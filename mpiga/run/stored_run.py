@@ -145,7 +145,7 @@ class StoredRun:
         from mpiga.run.progress import Progress, Update
 
         saved = self.saved_progress()
-        evaluations = whole_evaluations(lacking, self.job["repeats"])
+        evaluations = whole_evaluations(lacking, self.job["repeats"], self.ranking)
         if not len(evaluations["slot"]):
             return saved
         update = Update.of(evaluations, self.ranking)
@@ -156,7 +156,7 @@ class StoredRun:
         return saved.including(update)
 
 
-def whole_evaluations(rows: Table, repeats: int) -> Table:
+def whole_evaluations(rows: Table, repeats: int, ranking: Ranking) -> Table:
     """A row for each evaluation of the search whose calls are all there, with their mean."""
     rows = taken(rows, rows["purpose"] == Purpose.SEARCH)
     lasts = np.flatnonzero(rows["repeat"] == repeats - 1)
@@ -164,5 +164,6 @@ def whole_evaluations(rows: Table, repeats: int) -> Table:
     lasts = lasts[rows["evaluation"][lasts] == rows["evaluation"][lasts - (repeats - 1)]]
     calls = lasts[:, None] - np.arange(repeats)
     with np.errstate(invalid="ignore"):
-        means = rows["values"][calls].mean(axis=1)
+        draws = rows["values"][calls]
+        means = ranking.judged_by_means(draws.mean(axis=1), draws)
     return taken(rows, lasts) | {"values": means, "has_failed": (rows["outcome"][calls] != Outcome.SUCCESS).any(axis=1)}

@@ -79,6 +79,8 @@ class Trust:
         changes = identity.changes(manifest.job, self._job)
         if identity.may_change_width(manifest.job):
             changes.pop("algorithm.population", None)
+        if identity.moves_limits(manifest.job, self._job) and not identity.outdate_values(changes):
+            changes["constraints"] = "the order of constraints has changed"  # Tables are equal in any order.
         self._refuse_unanswered(changes)
         if changes:
             self._note(list(changes.values()))
@@ -124,7 +126,8 @@ class Trust:
             )
             raise Refusal(self._shown, "; ".join(fixed), cure)
         if identity.moves_limits(self.manifest.job, self._job) and not self._answer.accept_change:
-            raise Refusal(self._shown, "the limits of the constraints have changed", f"Undo that, or pass {_ACCEPT}")
+            cause = f"the limits of the constraints have changed: {'; '.join(changes.values())}"
+            raise Refusal(self._shown, cause, f"Undo that, or pass {_ACCEPT}")
         if changes and not self._answer:
             if identity.outdate_values(changes):
                 cure = f"Undo that; or pass {_KEEP}, or {_ACCEPT}"

@@ -91,7 +91,8 @@ def read_groups(path: Path, overrides: Sequence[str]) -> list[Group]:
 
 def _axes(grid: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
     """A key may be quoted as a whole, or dotted."""
-    for key, values in lower_keys(grid).items():
+    lower_keys(grid)  # It refuses a key that is given twice. The spelling stays, since it may be a user's name.
+    for key, values in grid.items():
         if isinstance(values, dict):
             yield from _axes(values, f"{prefix}{key}.")
         elif isinstance(values, list) and values:
@@ -104,7 +105,8 @@ def _settings(sweep: Sweep, axes: dict[str, list[Any]]) -> Iterator[tuple[str, d
     for (name, changes), *values in itertools.product((sweep.settings or {"": {}}).items(), *axes.values()):
         for key, value in zip(axes, values, strict=True):
             changes = merged(changes, nested(key, value))
-            word = key if sum(other.endswith(key.rpartition(".")[2]) for other in axes) > 1 else key.rpartition(".")[2]
+            last = key.lower().rpartition(".")[2]
+            word = key.lower() if sum(other.lower().endswith(last) for other in axes) > 1 else last
             name = f"{name} {word}={json.dumps(value, default=str).strip(chr(34))}".strip()
         yield name or "default", changes
 
@@ -118,6 +120,7 @@ def _digest(task: Task) -> str:
     if task.plan.ranks_per_evaluation > 1:
         raise InputError("each run of a sweep has one rank; for ranks_per_evaluation, use `mpiga sbatch --seeds`")
     make_caller(task, Context())
+    task.plan.with_constraints_counted(task.batch)
     job = describe_job(task, Inputs(task, first_genomes(task.plan, task.x0)), None)
     whole = job | {"seed": None, "checkpoint": None, "problem": None}
     del whole["has_default_algorithm"]

@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from mpiga.core import tables
 from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import InputError
+from mpiga.core.margins import stored_constraints
 from mpiga.storage import folder
 
 
@@ -23,11 +25,14 @@ class Run:
     values: Array
     sign: int  # that makes lower better
     target: float | None
+    constraints: dict[str, float]  # at its best point; a front has none
+    margins: dict[str, float]
 
     @classmethod
     def read(cls, seed: int, path: Path) -> Self:
         with closing(folder.read(path, groups=("best", "improvements"))) as stored:
             job, facts, fun, gains = stored.job, stored.facts, stored.tree["best"]["fun"], stored.tree["improvements"]
+            found = stored_constraints(job, {} if np.ndim(fun) else stored.tree["best"])
         sign = -1 if (next(iter((job["objectives"] or {}).values()), None) or job["goal"]) == "maximize" else 1
         times, values = gains["evaluation"][gains["feasible"]], gains["fun"][gains["feasible"]]
         if len(times) and gains["number"][-1] > len(gains["number"]):  # it has been thinned; the history fills gaps
@@ -38,7 +43,9 @@ class Run:
         order, fun = times.argsort(), math.nan if np.ndim(fun) else float(fun)
         if job["noisy"]:  # only the fresh mean at the end is no lucky draw
             times, values, order = np.array([facts["nfev"]]), np.array([fun]), np.arange(int(not facts["violation"]))
-        return cls(seed, path, facts, fun, times[order], values[order], sign, job["stop"]["target"])
+        target = job["stop"]["target"]
+        constraints = found["constraints"], found["margins"]
+        return cls(seed, path, facts, fun, times[order], values[order], sign, target, *constraints)
 
     def best_after(self, evaluations: Any) -> Any:
         """Infinitely bad before the first feasible point."""
@@ -123,7 +130,7 @@ class Study:
         return sum(len(problem.every_run) for problem in self.problems)
 
     def table(self) -> Table:
-        """A row for each finished run."""
+        """A row for each finished run. It has NaN for a constraint that only other runs have."""
         rows = [
             {"problem": problem.name, "setting": setting, "seed": run.seed, "fun": run.fun}
             | {name: run.facts[name] for name in ("violation", "nfev", "nit", "failures", "seconds")}
@@ -136,4 +143,9 @@ class Study:
         ]
         if not rows:
             raise InputError(f"no run of the study in {self.path} has finished")
-        return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        table = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        runs = [run for problem in self.problems for run in problem.every_run]
+        names = list(dict.fromkeys(name for run in runs for name in run.constraints))
+        values = np.array([[run.constraints.get(name, math.nan) for name in names] for run in runs])
+        margins = np.array([[run.margins.get(name, math.nan) for name in names] for run in runs])
+        return tables.with_constraints(table, names, values, margins)

@@ -62,7 +62,7 @@ def test_a_finished_run_opens_whole_and_unchanged(name, take):
     take(f"finished/{name}")
     before = contents("run")
     result = mpiga.load("run")
-    assert result.summary() == RUNS[name]["stored"]
+    assert result.summary() == RUNS[name]["stored"] | {"constraints": {}, "margins": {}, "specifications": {}}
     for title, columns in RUNS[name]["tables"].items():
         table = result.table(title)
         np.testing.assert_equal({key: table[key].tolist() for key in columns}, columns)
