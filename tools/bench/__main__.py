@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import ours
+from amplifier import amplifier
 from commands import commands
 from costly import costly
 from fronts import fronts
@@ -126,7 +127,7 @@ SECTIONS |= {
     section.__name__: section
     for section in (bbob, pbo, defaults, tours, tour_speed, examples, reports, sweeps, theory, width, commands, record)
 }
-SECTIONS |= {section.__name__: section for section in (tracks, choosing, calibration)}
+SECTIONS |= {section.__name__: section for section in (tracks, choosing, calibration, amplifier)}
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or SECTIONS:
         SECTIONS[chosen]()
