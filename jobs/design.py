@@ -25,6 +25,12 @@ def beam(p):
     }
 
 
+def distances(x):
+    """From a house to five places in town. The Pareto front is the pentagon between them."""
+    places = np.array([(0, 3), (3, 1), (2, -2), (-2, -3), (-3, 1)])
+    return np.linalg.norm(places - x, axis=1)
+
+
 def spring(p):
     """How far a helical spring is from a rate of 5 N/mm; lengths are in mm."""
     shear = {"steel": 79_000, "bronze": 41_000}[p["material"]]

@@ -5,6 +5,7 @@ from mpiga.algorithms.breeding import Breeding
 from mpiga.algorithms.chc import CHC
 from mpiga.algorithms.evolutionary import DE, EP, ES, NSGA2
 from mpiga.algorithms.generational import Canonical, Generational
+from mpiga.algorithms.nsga3 import NSGA3
 from mpiga.algorithms.results import Results
 from mpiga.algorithms.steady_state import G3, Genitor, SteadyState
 from mpiga.algorithms.strategy import Strategy
@@ -19,6 +20,7 @@ __all__ = [
     "G3",
     "GOMEA",
     "NSGA2",
+    "NSGA3",
     "PBIL",
     "Adaptive",
     "Breeding",

@@ -90,10 +90,14 @@ class Overlapping(Breeding):
             values = np.hstack([population.values.take(members, axis=0), offspring.values.take(entrants, axis=0)])
             costs = self._workspace.ranking.costs(values.reshape(-1, values.shape[2])).reshape(*values.shape[:2], -1)
             costs[:, self.population :][is_absent] = FAILED
-            ranks = pareto_cost(costs)
+            ranks = self._pareto_cost(costs, keys)
             population.cost[members] = ranks[:, : self.population]
             offspring.cost[entrants] = np.where(is_absent, np.nan, ranks[:, self.population :])
         return population.cost, offspring.cost
+
+    def _pareto_cost(self, costs: Array, keys: Array) -> Array:
+        """One cost for each of an island's members and children, from their costs in several objectives."""
+        return pareto_cost(costs)
 
     def _bar_duplicates(self, entrants: Array) -> None:
         members = self._workspace.population.columns["signature"]

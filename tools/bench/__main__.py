@@ -12,6 +12,7 @@ import ours
 from amplifier import amplifier
 from commands import commands
 from costly import costly
+from directions import directions
 from fronts import fronts
 from instances import examples, tour_speed, tours
 from looking import reports, sweeps
@@ -127,7 +128,7 @@ SECTIONS |= {
     section.__name__: section
     for section in (bbob, pbo, defaults, tours, tour_speed, examples, reports, sweeps, theory, width, commands, record)
 }
-SECTIONS |= {section.__name__: section for section in (tracks, choosing, calibration, amplifier)}
+SECTIONS |= {section.__name__: section for section in (tracks, choosing, calibration, amplifier, directions)}
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or SECTIONS:
         SECTIONS[chosen]()

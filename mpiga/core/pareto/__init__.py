@@ -19,6 +19,12 @@ def pareto_cost(costs: Array) -> Array:
     return cost
 
 
+def front_numbers(costs: Array) -> Array:
+    """From shape (pools, size, objectives) to (pools, size). The first front is 0."""
+    columns = np.ascontiguousarray(costs.transpose(0, 2, 1))
+    return _fronts(columns, _orders(columns, objectives=1))
+
+
 def undominated(costs: Array) -> Array:
     """The rows on the first front, in lexicographic order. Of equal rows, the first."""
     columns = np.ascontiguousarray(costs.T[None])
