@@ -138,7 +138,7 @@ def check_runs(space: Space, stop: Stop, objective: Callable[[Any], Any] | None 
 def assert_same(result: Result, expected: Result) -> None:
     """Bit for bit, in all that a run promises."""
     names = ["x", "fun", "violation", "nfev", "nit", "failures", "seed", "message", "history", "improvements", "census"]
-    for name in [*names, "constraints"] + ["population", "population_fun"] * result.is_root:
+    for name in [*names, "constraints", "reference_point"] + ["population", "population_fun"] * result.is_root:
         assert_equal(getattr(result, name), getattr(expected, name), f"the runs differ in {name}")
 
 

@@ -213,6 +213,9 @@ def every_search():
         "users": {"space": SPACES["reals"], "algorithm": Archive(9)},
         "users-constrained": islands() | {"algorithm": Archive(8), "constraints": inside},
         "users-two": islands() | {"algorithm": [Archive(8), mpiga.NSGA2()]} | aims["-two"],
+        "directions": islands()
+        | {"algorithm": [mpiga.NSGA3(8), mpiga.NSGA2()], "constraints": inside}
+        | {"objective": lambda x: (*two_objectives(x), x[0]), "objectives": 3},
         "adaptive-restarts": islands(trigger="convergence", interval=1) | {"algorithm": mpiga.Portfolio(8)},
         **{
             f"eax-{name}-{model.kind}": {"objective": tsp, "space": tsp.space, "algorithm": EAX(7), "model": model}
@@ -384,11 +387,13 @@ def facts(folder):
         return dict(file.attrs)
 
 
-def assert_same_files(folder, expected):
+def assert_same_files(folder, expected, ignored=None):
     def read(folder):
         with h5py.File(Path(folder, "run.h5")) as file:
             groups = ("best", "history", "improvements", "state/population")
-            return {group: {name: data[()] for name, data in file[group].items()} for group in groups}
+            return {
+                group: {name: data[()] for name, data in file[group].items() if name != ignored} for group in groups
+            }
 
     np.testing.assert_equal(read(folder), read(expected))
 

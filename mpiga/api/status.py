@@ -5,7 +5,11 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
+from mpiga.core.hypervolume import hypervolume_of_result
 from mpiga.core.margins import stored_constraints
 from mpiga.run.result import FACTS, plain
 from mpiga.run.stored_run import StoredRun, reading
@@ -46,11 +50,23 @@ def _summary(run: StoredRun) -> dict[str, Any]:
     if not (run.checkpoint and run.is_finished):
         from mpiga.run.loading import result_of  # It is slow to import, and the record may have more to tell.
 
-        return result_of(run).summary()
+        result = result_of(run)
+        return with_hypervolume(result.summary(), result.reference_point, run.job)
     best = run.checkpoint.tree["best"]
     x = json.loads(best["x"][0]) if run.job["space"]["kind"] == "parameters" else best["x"]
     summary = {"x": x, "fun": best["fun"], "stderr": best.get("stderr")} | {name: run.facts[name] for name in FACTS}
-    return dict(plain(summary | stored_constraints(run.job, best)))
+    summary = plain(summary | stored_constraints(run.job, best))
+    return with_hypervolume(summary, run.checkpoint.tree.get("reference_point"), run.job)
+
+
+def with_hypervolume(summary: dict[str, Any], reference_point: Array | None, job: dict[str, Any]) -> dict[str, Any]:
+    """A result's summary, with these two facts if the run has them."""
+    if reference_point is None:
+        return summary
+    return summary | {
+        "hypervolume": hypervolume_of_result(np.array(summary["fun"]), summary["violation"], reference_point, job),
+        "reference_point": dict(zip(job["objectives"], reference_point.tolist(), strict=True)),
+    }
 
 
 def _last_status(run: StoredRun) -> str:

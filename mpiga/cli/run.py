@@ -51,6 +51,7 @@ def run_job(
     port: int,
 ) -> None:
     with loading_libraries():
+        from mpiga.api.status import with_hypervolume
         from mpiga.core.jit import warm_up
         from mpiga.job import make_task, read_job
         from mpiga.run.options import Options
@@ -72,7 +73,8 @@ def run_job(
         )
         result = solve(lambda: make_task(read_job(path, overrides), path), options)
     if result.is_root:
-        summary = result.summary() | {"output": str(result.output)}
+        summary = with_hypervolume(result.summary(), result.reference_point, result.settings)
+        summary["output"] = str(result.output)
         if as_json:
             print_json(summary)
         else:

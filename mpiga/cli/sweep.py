@@ -47,7 +47,8 @@ def show_study(path: Path, *, as_json: bool) -> None:
         return
     print(f"{study.finished:,} of {study.planned:,} runs have finished; `mpiga report {path}` compares them")
     for problem in study.problems:
-        print(f"\n{problem.name}: {problem.obstacle or f'the median best after {problem.budget:,} evaluations'}")
+        heading = problem.obstacle or f"the median {problem.measure} after {problem.budget:,} evaluations"
+        print(f"\n{problem.name}: {heading}")
         rows = {}
         for setting, runs in () if problem.obstacle else problem.runs.items():
             if runs:
@@ -57,3 +58,5 @@ def show_study(path: Path, *, as_json: bool) -> None:
                 misses = f"; {infeasible} found no feasible point" * bool(infeasible)
                 rows[f"  {setting}"] = f"{np.median(problem.values(setting)):.6g} in {len(runs)} runs{success}{misses}"
         print(format_rows(rows, max(map(len, rows), default=0) + 2))
+        if problem.note:
+            print(f"  {problem.note}")

@@ -49,6 +49,7 @@ def result_rows(summary: dict[str, Any]) -> dict[str, str]:
     failures = f", of which {summary['failures']:,} failed" if summary["failures"] else ""
     return {
         **(_front_rows(summary["fun"]) if isinstance(summary["fun"], list) else _best_rows(summary)),
+        **(_hypervolume_rows(summary) if summary.get("reference_point") else {}),
         **_constraint_rows(summary),
         **({"violation": f"{summary['violation']:.6g}"} if summary["violation"] > 0 else {}),
         "generations": f"{summary['nit']:,}",
@@ -80,6 +81,15 @@ def _front_rows(values: list[list[float]]) -> dict[str, str]:
         return {"front": "empty, as no evaluation has succeeded"}
     spans = (f"{min(column):.6g} to {max(column):.6g}" for column in zip(*values, strict=True))
     return {"front": f"{len(values):,} points (--json prints them)", "objectives": "; ".join(spans)}
+
+
+def _hypervolume_rows(summary: dict[str, Any]) -> dict[str, str]:
+    point = format_point(summary["reference_point"])
+    return {"hypervolume": f"{summary['hypervolume']:.6g}, up to the reference point {point}"}
+
+
+def format_point(values: dict[str, float]) -> str:
+    return " ".join(f"{name}={_short(value)}" for name, value in values.items())
 
 
 def duration(seconds: float) -> str:

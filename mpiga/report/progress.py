@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from mpiga.core.arrays import Table
+from mpiga.core.display import format_point
 from mpiga.report.style import (
     BLUE,
     GREEN,
@@ -26,13 +27,7 @@ def convergence(result: Result, label: str, *, skips_first: bool) -> Exhibit:
     """With `skips_first`, the scale leaves out the first population."""
     history, gains = result.history, result.improvements
     if len(result.objectives) > 1:
-        names = result.objectives[:6]
-        figure, grid = new_figure(1 + 1.4 * len(names), len(names), sharex=True)
-        for axes, name, mean in zip(grid, names, history["mean"].T, strict=False):
-            axes.plot(history["evaluations"], finite(mean))
-            axes.set_ylabel(plain(name))
-        grid[-1].set_xlabel("Evaluations")
-        return Exhibit("convergence", "Convergence", "The population's mean of each objective.", figure)
+        return _convergence_of_front(result)
     figure, axes = new_figure()
     kept = gains.get("feasible", slice(None))
     times, best = gains["evaluation"][kept], finite(gains["fun"][kept])
@@ -60,6 +55,27 @@ def convergence(result: Result, label: str, *, skips_first: bool) -> Exhibit:
         not np.all(gains.get("feasible", True))
     )
     return Exhibit("convergence", "Convergence", f"{caption}.", figure)
+
+
+def _convergence_of_front(result: Result) -> Exhibit:
+    history = result.history
+    names = result.objectives[:6]
+    panels = len(names) + (result.reference_point is not None)
+    figure, grid = new_figure(1 + 1.4 * panels, panels, sharex=True)
+    for axes, name, mean in zip(grid[-len(names) :], names, history["mean"].T, strict=False):
+        axes.plot(history["evaluations"], finite(mean))
+        axes.set_ylabel(plain(name))
+    grid[-1].set_xlabel("Evaluations")
+    caption = "The population's mean of each objective."
+    if result.reference_point is not None:
+        is_measured = ~np.isnan(history["hypervolume"])
+        times = np.append(history["evaluations"][is_measured], result.nfev)
+        volumes = np.append(history["hypervolume"][is_measured], np.array(result.hypervolume))
+        grid[0].plot(times, finite(volumes), color=GREEN, marker="o", markersize=2.5)
+        grid[0].set_ylabel("Hypervolume")
+        point = format_point(dict(zip(result.objectives, result.reference_point, strict=True)))
+        caption = f"The hypervolume of the front so far, up to the reference point {point}. {caption}"
+    return Exhibit("convergence", "Convergence", caption, figure)
 
 
 def diversity(snapshots: Table) -> Exhibit:

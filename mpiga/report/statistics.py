@@ -43,8 +43,8 @@ def comparisons(problems: list[Problem]) -> list[Comparison]:
         # Runs that have reached the target stopped there, so they rank by how soon.
         scores = {
             setting: [
-                (0, run.cost_to_target) if run.cost_to_target <= budget else (1, run.sign * run.best_after(budget))
-                for run in problem.runs[setting]
+                (0, run.cost_to_target) if run.cost_to_target <= budget else (1, cost)
+                for run, cost in zip(problem.runs[setting], problem.sign * problem.values(setting), strict=True)
             ]
             for setting in settings
         }

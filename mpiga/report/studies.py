@@ -46,7 +46,7 @@ def _row(problem: Problem, setting: str) -> dict[str, str]:
     row = {
         "Setting": setting,
         "Runs": str(len(runs)),
-        "Median best": _number(np.median(values), ".6g"),
+        f"Median {problem.measure}": _number(np.median(values), ".6g"),
         "95% interval": interval,
     }
     if all(run.target is None for run in problem.every_run):
@@ -63,11 +63,13 @@ def _row(problem: Problem, setting: str) -> dict[str, str]:
 
 
 def _label(problem: Problem) -> str:
-    return f"Best value ({'minimized' if problem.every_run[0].sign > 0 else 'maximized'})"
+    if problem.has_fronts:
+        return "Hypervolume"
+    return f"Best value ({'minimized' if problem.sign > 0 else 'maximized'})"
 
 
 def _curves(problem: Problem, number: int) -> list[Exhibit]:
-    if any(job["noisy"] for job in problem.jobs.values()):
+    if problem.has_fronts or any(job["noisy"] for job in problem.jobs.values()):
         return []
     (figure, axes), times, drawn = (
         new_figure(),

@@ -69,6 +69,7 @@ class Checkpoints:
                 **({} if result.stderr is None else {"stderr": result.stderr}),
                 **_constraint_arrays(result),
             },
+            **({} if result.reference_point is None else {"reference_point": result.reference_point}),
             "history": result.history,
             "improvements": result.improvements,
             **({"census": result.census} if result.census else {}),

@@ -8,6 +8,7 @@ from mpiga.core.population import Population
 from mpiga.core.ranking import FAILED
 
 SIZE = 1000  # to which the front is thinned now and then
+THINS_FRONT_EVERY = 10  # generations; a stop check must fall on each of these.
 
 
 class Front(list[Population]):

@@ -67,6 +67,7 @@ def _saved_result(run: StoredRun, settings: dict[str, Any]) -> Result:
         census=tree.get("census", {}),
         settings=settings,
         objectives=names,
+        reference_point=tree.get("reference_point"),
         _limits=run.ranking.limits,
         _constraint_values=tree["best"].get("constraints", np.empty((*np.shape(fun)[:1], 0))),
     )

@@ -12,13 +12,13 @@ from mpiga.core.ranking import FAILED
 from mpiga.models import LocalPopulation
 from mpiga.run import snapshots, sums
 from mpiga.run.census import CensusTaker
+from mpiga.run.front import THINS_FRONT_EVERY
 from mpiga.run.numbering import Numbering
 from mpiga.run.progress import ROWS, Best, Improvements, Progress, Update, better, stride
 from mpiga.run.snapshots import SnapshotTaker
 from mpiga.spaces.schemata import Schema
 from mpiga.storage.rows import Origin
 
-THINS_FRONT_EVERY = 10  # generations; a stop check must fall on each of these.
 _TURNS = 2**17  # No slot takes so many evaluations.
 
 

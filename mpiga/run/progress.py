@@ -9,7 +9,7 @@ import numpy as np
 from mpiga.core.arrays import Array, Table, Tree
 from mpiga.core.population import Population
 from mpiga.core.ranking import FAILED, INFEASIBLE, Ranking
-from mpiga.run import sums
+from mpiga.run import hypervolumes, sums
 from mpiga.run.census import Census, tabulated
 from mpiga.run.front import Front
 from mpiga.run.snapshots import Snapshot, joined
@@ -128,6 +128,7 @@ class Progress:
     improvements: Table = field(default_factory=_empty(number=int, evaluation=int, fun=float, feasible=bool))
     front: Population | None = None  # of several objectives; `best.step` is then that of its newest point
     census: Table = field(default_factory=dict)  # of tracked schemata
+    reference: Array = field(default_factory=lambda: np.empty(0))  # of the hypervolume, as costs; empty until fixed
 
     def __str__(self) -> str:
         if self.front:
@@ -149,23 +150,30 @@ class Progress:
         if len(fun):
             numbers = improvements["number"][-1:].sum() + 1 + np.arange(len(fun))
             improvements = _extended(improvements, numbers, evaluation, fun, cost < INFEASIBLE)
+        best_now, front = better(self.best, update.best), self.front
+        if update.front or (front and update.thins_front):
+            front = Front([*([front] if front else []), *update.front]).points(thinned=update.thins_front)
+            best_now = Best(step=front.columns["step"].max(initial=0))
+        reference = self.reference
         if update.tallies:
             tallies = np.array(list(update.tallies.values()))
             evaluations = self.evaluations + tallies[:, 0, sums.EVALUATIONS]
             best = np.append(self.best.values[0], fun)[evaluation.searchsorted(evaluations, side="right")]
             failures = self.failures + tallies[:, 0, sums.FAILURES]
             steps = np.array(list(update.tallies))
-            history = _extended(history, steps, evaluations, failures, best, sums.means(tallies))
+            columns = [steps, evaluations, failures, best, sums.means(tallies)]
+            if hypervolumes.are_kept(objectives := tallies.shape[1]):
+                volumes, reference = hypervolumes.measured(steps, objectives, front, reference)
+                columns.append(volumes)
+                if "hypervolume" not in history:  # The run is new, or an earlier release has begun it.
+                    history = history | {"hypervolume": np.full(len(history["generation"]), np.nan)}
+            history = _extended(history, *columns)
         census = self.census
         if update.censuses:
             rows = tabulated(update.censuses)
             census = _extended(census or {name: column[:0] for name, column in rows.items()}, *rows.values())
-        best_now, front = better(self.best, update.best), self.front
-        if update.front or (front and update.thins_front):
-            front = Front([*([front] if front else []), *update.front]).points(thinned=update.thins_front)
-            best_now = Best(step=front.columns["step"].max(initial=0))
         counts = self.evaluations + update.evaluations, self.failures + update.failures
-        return Progress(*counts, best_now, history, improvements, front, census)
+        return Progress(*counts, best_now, history, improvements, front, census, reference)
 
     def state(self) -> Tree:
         return vars(self) | {"best": self.best._asdict(), "front": self.front.columns if self.front else {}}

@@ -10,6 +10,7 @@ import numpy as np
 
 from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import RunError
+from mpiga.core.hypervolume import signs_of
 from mpiga.core.margins import margins_in, tightest
 from mpiga.core.population import evaluated_genes
 from mpiga.core.ranking import Ranking
@@ -54,6 +55,7 @@ def report(
         improvements={name: column.copy() for name, column in progress.improvements.items()},
         census={name: column.copy() for name, column in progress.census.items()},
         settings=settings,
+        reference_point=signs_of(settings) * progress.reference if len(progress.reference) else None,
         _limits=ranking.limits,
         _constraint_values=_constraint_values(ranking, values),
     )

@@ -11,6 +11,7 @@ import numpy as np
 from mpiga.core import tables
 from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import InputError, unknown
+from mpiga.core.hypervolume import hypervolume_of_result
 from mpiga.core.margins import by_name
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Result:
     failures: int  # evaluations that gave NaN or None
     seconds: float  # of search, over all resumes, without start-up
     # Columns: generation, evaluations, failures, best (so far), mean (of the population's finite values).
+    # Several objectives have no best. Up to four have the hypervolume of the front so far, in some generations.
     history: Table = field(repr=False)
     improvements: Table = field(repr=False)  # number, evaluation, fun, feasible
     # Of tracked schemata. Columns: generation; count and mean, of all and then of each; the least and greatest value.
@@ -45,6 +47,7 @@ class Result:
     final_nfev: int = 0  # those evaluations, which no budget counts
     output: Path | None = None  # the run folder
     objectives: tuple[str, ...] = field(default=("fun",), repr=False)  # their names
+    reference_point: Array | None = field(default=None, repr=False)  # of the hypervolume, if the run has one
     is_root: bool = field(default=True, repr=False)
     _load: Callable[[], tuple[Any, Array]] | None = field(default=None, repr=False)
     _load_table: Callable[[str], Table] | None = field(default=None, repr=False)
@@ -67,6 +70,13 @@ class Result:
     def specifications(self) -> dict[str, str]:
         """The limits of each constraint in words, such as ">= 75"."""
         return {limit.name: limit.specification for limit in self._limits.each}
+
+    @property
+    def hypervolume(self) -> float | None:
+        """That of `fun`, up to the `reference_point`."""
+        if self.reference_point is None:
+            return None
+        return hypervolume_of_result(self.fun, self.violation, self.reference_point, self.settings)
 
     @property
     def population(self) -> Any:

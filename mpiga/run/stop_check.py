@@ -10,8 +10,9 @@ from mpiga.models import LocalPopulation
 from mpiga.run import memory, report
 from mpiga.run.checking import ResumeChecks
 from mpiga.run.checkpoints import Status
+from mpiga.run.front import THINS_FRONT_EVERY
 from mpiga.run.interrupts import Interrupts
-from mpiga.run.local_progress import THINS_FRONT_EVERY, LocalProgress
+from mpiga.run.local_progress import LocalProgress
 from mpiga.run.plan import Plan
 from mpiga.run.progress import Update
 from mpiga.run.reporter import Reporter

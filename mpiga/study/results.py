@@ -3,6 +3,7 @@
 import math
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +11,9 @@ import numpy as np
 
 from mpiga.core import tables
 from mpiga.core.arrays import Array, Table
+from mpiga.core.display import format_point
 from mpiga.core.errors import InputError
+from mpiga.core.hypervolume import MOST_EXACT, hypervolume, reference_for, signs_of
 from mpiga.core.margins import stored_constraints
 from mpiga.storage import folder
 
@@ -25,6 +28,7 @@ class Run:
     values: Array
     sign: int  # that makes lower better
     target: float | None
+    front: Array  # the costs of its feasible points, if it has several objectives
     constraints: dict[str, float]  # at its best point; a front has none
     margins: dict[str, float]
 
@@ -33,7 +37,8 @@ class Run:
         with closing(folder.read(path, groups=("best", "improvements"))) as stored:
             job, facts, fun, gains = stored.job, stored.facts, stored.tree["best"]["fun"], stored.tree["improvements"]
             found = stored_constraints(job, {} if np.ndim(fun) else stored.tree["best"])
-        sign = -1 if (next(iter((job["objectives"] or {}).values()), None) or job["goal"]) == "maximize" else 1
+        signs = signs_of(job)
+        front = signs * fun if np.ndim(fun) and not facts["violation"] else np.empty((0, len(signs)))
         times, values = gains["evaluation"][gains["feasible"]], gains["fun"][gains["feasible"]]
         if len(times) and gains["number"][-1] > len(gains["number"]):  # it has been thinned; the history fills gaps
             with closing(folder.read(path, groups=("history",))) as stored:
@@ -45,7 +50,7 @@ class Run:
             times, values, order = np.array([facts["nfev"]]), np.array([fun]), np.arange(int(not facts["violation"]))
         target = job["stop"]["target"]
         constraints = found["constraints"], found["margins"]
-        return cls(seed, path, facts, fun, times[order], values[order], sign, target, *constraints)
+        return cls(seed, path, facts, fun, times[order], values[order], int(signs[0]), target, front, *constraints)
 
     def best_after(self, evaluations: Any) -> Any:
         """Infinitely bad before the first feasible point."""
@@ -76,9 +81,55 @@ class Problem:
         short = [run.facts["nfev"] for run in self.every_run if run.cost_to_target == math.inf]
         return int(min(short, default=max((run.facts["nfev"] for run in self.every_run), default=0)))
 
+    @property
+    def has_fronts(self) -> bool:
+        return any(len(job["objectives"] or ()) > 1 for job in self.jobs.values())
+
+    @property
+    def measure(self) -> str:
+        """What its runs are compared by."""
+        return "hypervolume" if self.has_fronts else "best"
+
+    @property
+    def sign(self) -> int:
+        """It makes a lower measure better."""
+        return -1 if self.has_fronts else self.every_run[0].sign
+
     def values(self, setting: str) -> Array:
+        """The measure of each run."""
+        if self.has_fronts:
+            return self._hypervolumes[setting]
         budget = self.budget
         return np.array([run.best_after(budget) for run in self.runs[setting]])
+
+    @cached_property
+    def _reference(self) -> Array:
+        """It lies beyond the fronts of all runs, as each run's own would make their hypervolumes incomparable."""
+        return reference_for(np.concatenate([run.front for run in self.every_run]))
+
+    @cached_property
+    def _hypervolumes(self) -> dict[str, Array]:
+        return {
+            setting: np.array([hypervolume(run.front, self._reference) for run in runs])
+            for setting, runs in self.runs.items()
+        }
+
+    @property
+    def reference_point(self) -> dict[str, float]:
+        """Of the hypervolumes, by objective. It is empty if no run has a feasible point."""
+        job = next(iter(self.jobs.values()))
+        values = signs_of(job) * self._reference if len(self._reference) else ()
+        return dict(zip(job["objectives"], map(float, values), strict=False))
+
+    @property
+    def note(self) -> str:
+        """What a reader needs to know of the measure."""
+        if self.obstacle or not self.has_fronts:
+            return ""
+        if not self.reference_point:
+            return "No run has found a feasible point."
+        how = "estimated" if len(self.reference_point) > MOST_EXACT else "measured"
+        return f"All hypervolumes are {how} up to the reference point {format_point(self.reference_point)}."
 
     @property
     def obstacle(self) -> str:
@@ -86,11 +137,14 @@ class Problem:
         jobs = list(self.jobs.values())
         if not self.every_run:
             return "no run has finished"
-        if any(len(job["objectives"] or ()) > 1 for job in jobs):
-            return "fronts of several objectives are not ranked; each run's own report shows its front"
+        if self.has_fronts and len({(tuple(job["objectives"] or ()), *signs_of(job)) for job in jobs}) > 1:
+            return "the settings differ in their objectives or goals"
         if len({run.sign for run in self.every_run}) > 1:
             return "some settings minimize and others maximize"
-        if any(job["noisy"] for job in jobs) and len({run.facts["nfev"] for run in self.every_run}) > 1:
+        are_budgets_unequal = len({run.facts["nfev"] for run in self.every_run}) > 1
+        if self.has_fronts and are_budgets_unequal:
+            return "a run keeps only its last front, so give all the same stop.evaluations"
+        if any(job["noisy"] for job in jobs) and are_budgets_unequal:
             return "noisy runs have a fair value only at their end, so give all the same stop.evaluations"
         return ""
 
@@ -137,15 +191,27 @@ class Study:
             | {"equal_nfev": budget, "fun_at_equal_nfev": math.nan if is_apart else run.best_after(budget)}
             | {"nfev_to_target": run.cost_to_target, "folder": str(run.path)}
             for problem in self.problems
-            for budget, is_apart in [(problem.budget, problem.obstacle)]
+            for budget, is_apart in [(problem.budget, problem.obstacle or problem.has_fronts)]
             for setting, runs in problem.runs.items()
             for run in runs
         ]
         if not rows:
             raise InputError(f"no run of the study in {self.path} has finished")
         table = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        if any(problem.has_fronts for problem in self.problems):
+            table |= self._hypervolume_columns()
         runs = [run for problem in self.problems for run in problem.every_run]
         names = list(dict.fromkeys(name for run in runs for name in run.constraints))
         values = np.array([[run.constraints.get(name, math.nan) for name in names] for run in runs])
         margins = np.array([[run.margins.get(name, math.nan) for name in names] for run in runs])
         return tables.with_constraints(table, names, values, margins)
+
+    def _hypervolume_columns(self) -> Table:
+        volumes: list[float] = []
+        points: list[str] = []
+        for problem in self.problems:
+            is_measured = problem.has_fronts and not problem.obstacle
+            for setting, runs in problem.runs.items():
+                volumes.extend(problem.values(setting) if is_measured else [math.nan] * len(runs))
+                points += [format_point(problem.reference_point) if is_measured else ""] * len(runs)
+        return {"hypervolume": np.array(volumes), "reference_point": np.array(points)}

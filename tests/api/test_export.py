@@ -54,7 +54,8 @@ def test_a_front_loads_and_has_flat_tables():
         two_objectives, SPACES["reals"], objectives=["a", "b"], constraints=lambda x: x[0], stop=Stop(3), output="run"
     )
     assert_same(loaded := mpiga.load("run"), result)
-    assert list(pd.DataFrame(loaded.table("history"))) == ["generation", "evaluations", "failures", "mean_a", "mean_b"]
+    titles = ["generation", "evaluations", "failures", "mean_a", "mean_b", "hypervolume"]
+    assert list(pd.DataFrame(loaded.table("history"))) == titles
     assert list(pd.DataFrame(loaded.table("evaluations")))[6:10] == ["x4", "a", "b", "violation"]
     np.testing.assert_array_equal(pd.DataFrame(loaded.table("front"))[["a", "b"]], result.fun)
     with pytest.raises(mpiga.InputError, match="did you mean 'history'"):

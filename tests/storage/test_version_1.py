@@ -152,7 +152,9 @@ def test_a_run_from_before_the_release_opens_and_resumes(name):
     assert (shown["x"], shown["fun"], shown["nfev"]) == (again["x"], again["fun"], 103)
     for path in (f"old/{name}", "whole"):
         assert answer(command(*run, "-o", path, "--set", "stop.evaluations=300"))["nfev"] == 300
-    assert_same_files(f"old/{name}", "whole")
+    assert_same_files(f"old/{name}", "whole", ignored="hypervolume")
+    if name == "front":  # Its first front was not stored, so it is measured from the resume on.
+        assert np.flatnonzero(mpiga.load("old/front").history["hypervolume"] > 0).tolist() == [10, 20]
 
 
 def test_each_island_takes_only_the_state_of_its_own_algorithm():
