@@ -13,6 +13,7 @@ from mpiga.core.errors import InputError, RunError
 from mpiga.core.population import Batch
 from mpiga.core.ranking import Goal
 from mpiga.core.scalars import native
+from mpiga.evaluation.constraint_forms import Linear
 from mpiga.evaluation.returned import store_batch, store_one
 from mpiga.parallel.comm import Comm
 from mpiga.run import memory, report
@@ -33,7 +34,8 @@ class Optimizer:
         settings = check_keywords(keywords, SearchKeywords)
         x0 = settings.pop("x0", None)
         plan = Plan.of(space=space, goal=goal, **settings).completed(ranks=1).seeded()
-        if plan.constraint_functions or any(algorithm.learning for algorithm in plan.algorithms):
+        has_functions = not all(isinstance(form, Linear) for form in plan.constraint_functions)
+        if has_functions or any(algorithm.learning for algorithm in plan.algorithms):
             raise InputError(
                 "an Optimizer makes no evaluations itself: give constraints as a count, tell them after the "
                 "objectives, and use minimize for local search"
@@ -75,9 +77,8 @@ class Optimizer:
             store_batch(values, returned, returns.names, returns.objectives)
         else:
             store_one(values, returned[0], returns.names, returns.objectives)
-        told = returns.values_of(returned)
         for part in np.arange(len(numbers))[:, None] if self._plan.is_asynchronous else [slice(None)]:
-            self._tell(numbers[part], told[part])
+            self._tell(numbers[part], returned[part])
 
     @property
     def result(self) -> Result:
@@ -125,10 +126,15 @@ class Optimizer:
             raise InputError(f"id {unknown[0]} is not waiting for a value")
         return ids
 
-    def _tell(self, ids: Array, values: Array) -> None:
+    def _tell(self, ids: Array, returned: Array) -> None:
         """The ids are of one handout."""
         handout = self._out[ids[0] if self._plan.is_asynchronous else self._only_id()]
-        handout.tell(ids, values)
+        results = returned
+        if linear := self._plan.constraint_calls(batch=False):
+            sums = np.empty((len(ids), linear.width))
+            linear.fill(handout.genes[ids - handout.first_id], sums)
+            results = np.concatenate([returned, sums], axis=1)
+        handout.tell(ids, self._plan.returns.values_of(results))
         if not handout.left:
             del self._out[handout.first_id]
             self._go_on(handout.told())

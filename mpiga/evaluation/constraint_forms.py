@@ -86,9 +86,14 @@ class Linear(Bounded):
         return np.array(self.A)
 
     def call(self, x: Any) -> Array:
-        """The sums do not use BLAS, whose rounding may depend on the count of threads."""
-        numbers = np.array(list(x.values()) if isinstance(x, dict) else x, np.float64)
-        return np.asarray((self.matrix * numbers).sum(axis=1))
+        if isinstance(x, dict):  # A parameter with a column of zeros need not be a number.
+            x = [value if is_used else 0 for value, is_used in zip(x.values(), self.matrix.any(axis=0), strict=True)]
+        return row_sums(self.matrix, np.array(x, np.float64))
+
+
+def row_sums(matrix: Array, points: Array) -> Array:
+    """For one point or several. It does not use BLAS, whose rounding may depend on their count and on the threads."""
+    return np.asarray((matrix * points[..., None, :]).sum(axis=-1))
 
 
 type Computed = Function | Bounded  # mpiga calls these itself.

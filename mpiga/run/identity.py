@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mpiga.core.fingerprints import VOLATILE
+from mpiga.core.settings import several
 from mpiga.evaluation import handling
 
 # A problem counts by its fingerprints, not by where its files lie.
@@ -37,7 +38,7 @@ def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") ->
         if key in _FREE or (before == after and _same_order(key, before, after)):
             continue
         if key == "layout":
-            is_as_wide = before["values"] == after["values"]
+            is_as_wide = old[name]["values"] == new[name]["values"]
             found[key] = "the new settings keep other state than the run has stored" if is_as_wide else _OTHER_COUNT
         elif prefix == "fingerprints.":
             if before not in (None, VOLATILE):  # With nothing to compare, the checks decide.
@@ -84,7 +85,13 @@ def may_change_width(job: Mapping[str, Any]) -> bool:
 def moves_limits(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     """The stored violations are then wrong, however harmless the rest of an edit is."""
     pairs = zip(old.get("limits", {}).values(), new["limits"].values(), strict=False)
-    return any(before != after for before, after in pairs)
+    return any(before != after for before, after in pairs) or _matrices(old) != _matrices(new)
+
+
+def _matrices(job: Mapping[str, Any]) -> list[Any]:
+    """Those of the linear constraints. If they change, the checks would evaluate stored points that violate them."""
+    tables = (form for form in several(job.get("constraints")) if isinstance(form, dict))
+    return [table["A"] for table in tables if isinstance(table.get("A"), list)]
 
 
 def outdate_values(accepted: Mapping[str, str]) -> bool:

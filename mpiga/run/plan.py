@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -20,6 +21,7 @@ from mpiga.evaluation.command.formats import as_given_to
 from mpiga.evaluation.constraint_forms import check_tolerance
 from mpiga.evaluation.constraints import Constraints
 from mpiga.evaluation.handling import Handling
+from mpiga.evaluation.linear import LinearRepair, linear_repair
 from mpiga.evaluation.objective import repairer
 from mpiga.models import Global, Islands, LocalPopulation, Model, Setup
 from mpiga.models.setup import Start, empty_population
@@ -98,7 +100,9 @@ class Plan(Aim, Handling):
         stop = plan.stop.resolve(algorithms[0].usual_stop(plan.space))
         space = as_given_to(objective, plan.space)
         resolved_parts = {"space": space, "model": model, "algorithm": algorithms, "stop": stop}
-        return plan.model_copy(update=resolved_parts | {"_request": request})
+        plan = plan.model_copy(update=resolved_parts | {"_request": request})
+        _ = plan._linear_repair  # It refuses linear constraints that cannot be kept.
+        return plan
 
     def completed(self, ranks: int, stored: Mapping[str, Any] | None = None) -> Self:
         """With what depends on the ranks that evaluate, and on the `stored` job of a run that is resumed.
@@ -210,7 +214,13 @@ class Plan(Aim, Handling):
         return {"columns": sorted(self.columns), "values": self.ranking.width, "steps": steps}
 
     def repairer(self, batch: BatchMode) -> Callable[[Array, Array], None] | None:
-        return repairer(self.repair, self.space, batch) if self.repair else None
+        """The linear constraints come last, so that they hold whatever the user's repair does."""
+        users = repairer(self.repair, self.space, batch) if self.repair else None
+        return partial(self._linear_repair, users or self.space.repair) if self._linear_repair else users
+
+    @cached_property
+    def _linear_repair(self) -> LinearRepair | None:
+        return linear_repair(self.space, self.constraint_functions, self.constraint_widths, self.limits)
 
     def local_population(
         self, x0: Array, tiling: Tiling, owners: Comm, batch: BatchMode, objective: Any = None

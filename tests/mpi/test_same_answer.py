@@ -271,3 +271,11 @@ def test_errors_that_all_ranks_know_of_can_be_caught(model):
         minimize(rugged, REALS, **with_model(model), seed=MPI.COMM_WORLD.rank)
     with pytest.raises(mpiga.RunError, match=r"NaN or None for all 2[5-7]\d"):
         minimize(lambda x: None, REALS, **with_model(model))
+
+
+@pytest.mark.parametrize("space", [mpiga.Reals((0, 9), 5), mpiga.Integers((0, 9), 5)])
+def test_linear_constraints_on_3_ranks_and_across_a_resume(on, space):
+    constraints = {"A": [[1, 1, 1, 1, 1], [3, 1, 0, 2, 0]], "lb": [12, 0], "ub": [12, 10]}
+    for comm in on(3):
+        keywords = {"algorithm": Generational(8), "model": Islands(3, interval=2), "constraints": constraints}
+        testing.check_runs(space, Stop(4), seed=1, comm=comm, **keywords)

@@ -1,13 +1,12 @@
 """Linear algebra on one thread, whose rounding cannot depend on how many cores a rank has."""
 
-import functools
 import math
-from typing import Any
 
 import numpy as np
 
 from mpiga.core.arrays import Array
 from mpiga.core.jit import kernel
+from mpiga.core.threads import one_thread
 
 
 def product(left: Array, right: Array) -> Array:
@@ -17,15 +16,8 @@ def product(left: Array, right: Array) -> Array:
 
 
 def solve(matrix: Array, right: Array) -> Array:
-    with _blas().limit(limits=1):
+    with one_thread():
         return np.linalg.solve(matrix, right)
-
-
-@functools.cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
 
 
 @kernel
