@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mpiga.core.fingerprints import VOLATILE
+from mpiga.core.settings import several
 from mpiga.evaluation import handling
 
 # A problem counts by its fingerprints, not by where its files lie.
@@ -86,7 +87,13 @@ def moves_limits(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     before, after = old.get("limits", {}), new["limits"]
     is_reordered = any(name != now and name in after for name, now in zip(before, after, strict=False))
     pairs = zip(before.values(), after.values(), strict=False)
-    return is_reordered or any(then["range"] != now["range"] for then, now in pairs)
+    return is_reordered or _matrices(old) != _matrices(new) or any(then["range"] != now["range"] for then, now in pairs)
+
+
+def _matrices(job: Mapping[str, Any]) -> list[Any]:
+    """Those of the linear constraints. If they change, the checks would evaluate stored points that violate them."""
+    tables = (form for form in several(job.get("constraints")) if isinstance(form, dict))
+    return [table["A"] for table in tables if isinstance(table.get("A"), list)]
 
 
 def outdate_values(accepted: Mapping[str, str]) -> bool:
