@@ -4,6 +4,7 @@ from mpiga.algorithms.adaptive import CMAES, GOMEA, PBIL, Adaptive, Climber, Coo
 from mpiga.algorithms.breeding import Breeding
 from mpiga.algorithms.chc import CHC
 from mpiga.algorithms.evolutionary import DE, EP, ES, NSGA2
+from mpiga.algorithms.front import FrontSearch
 from mpiga.algorithms.generational import Canonical, Generational
 from mpiga.algorithms.nsga3 import NSGA3
 from mpiga.algorithms.results import Results
@@ -27,6 +28,7 @@ __all__ = [
     "Canonical",
     "Climber",
     "CoordinateSearch",
+    "FrontSearch",
     "Generational",
     "Genitor",
     "Portfolio",

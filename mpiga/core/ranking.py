@@ -62,6 +62,22 @@ class Ranking:
         _costs(values, self._signs, 0.0 if strict else self.penalty or 0.0, costs)
         return costs
 
+    @property
+    def separate_width(self) -> int:
+        return self.objectives + (0 if self.penalty else len(self.limits))
+
+    def separate(self, values: Array) -> Array:
+        """Each objective as a cost, and then each constraint's value. A failure is NaN throughout.
+
+        A penalty is the user's own way to weigh the constraints, so they are then part of the costs.
+        """
+        if self.separate_width == self.objectives:
+            separate = self.costs(values)
+        else:
+            separate = values[:, :-1] * np.append(self._signs, np.ones(len(self.limits)))
+        separate[np.isnan(values).any(axis=1)] = np.nan
+        return separate
+
     def cost(self, values: Array, *, strict: bool = False) -> Array:
         """By the first objective."""
         if self.width > 1:

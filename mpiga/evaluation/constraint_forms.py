@@ -186,8 +186,6 @@ def check_tolerance(
 ) -> None:
     exact = limits_of(forms, widths, 0.0, objectives)
     equalities = [limit.name for limit in exact.each if limit.low == limit.high]
-    if tolerance is not None and not equalities:
-        raise InputError('a tolerance is for constraints that are equalities, such as "== 0", and there are none')
     for name in tolerance if isinstance(tolerance, Mapping) else ():
         if name not in equalities:
             raise InputError(f"tolerance: {unknown('equality', name, equalities)}")

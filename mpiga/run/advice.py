@@ -2,7 +2,8 @@
 
 import math
 
-from mpiga.algorithms import ES, SteadyState, Strategy, Surrogate
+from mpiga.algorithms import ES, SteadyState, Strategy
+from mpiga.algorithms.surrogate.base import ModelAssisted
 from mpiga.models import Cellular, Global
 from mpiga.models.topology import squarest
 from mpiga.run.plan import Plan
@@ -32,7 +33,7 @@ def better_settings(plan: Plan, ranks: int) -> str:
         return f"a shape whose sides divide among the ranks, such as [{math.ceil(lines / ranks) * ranks}, {size}]"
     if isinstance(algorithm, SteadyState) and isinstance(plan.model, Global):
         return "asynchronous = true in the model"
-    if isinstance(algorithm, Surrogate) and isinstance(plan.model, Global):
+    if isinstance(algorithm, ModelAssisted) and isinstance(plan.model, Global):
         return 'population = "ranks"'
     if lines > ranks or ranks % lines:
         fitting = (

@@ -43,6 +43,7 @@ class AsynchronousWorkers(SynchronousWorkers):
         self._recorded: deque[tuple[int, int, Array]] = deque()  # An earlier session's tickets also have genomes.
         self._next_ticket = FIRST_TICKET
         self._cache_hits = deque[Chunk]()
+        self._spare: Population | None = None
 
     def collect(self) -> Iterable[Batch]:
         return self._next_done() if self._search.is_streaming else super().collect()
@@ -79,6 +80,9 @@ class AsynchronousWorkers(SynchronousWorkers):
     def _next_done(self) -> Iterator[Batch]:
         dispatcher = self.dispatcher
         pool = dispatcher.pool
+        # With a candidate made ahead, the next free rank need not wait while a model is fitted.
+        if self._spare is None and self._open and not (self._master_works or self._recorded or self._has_enough):
+            self._spare = next(self._candidates).candidates
         while (chunk := pool.next_done(self._supply, master_works=self._master_works, known=self._cache_hits)).probe:
             dispatcher.take_check(chunk)
         self._interrupts.is_allowed = False  # The search changes with each candidate, so this one cannot be dropped.
@@ -91,8 +95,7 @@ class AsynchronousWorkers(SynchronousWorkers):
         yield Batch(_FIRST, _FIRST, candidate)
 
     def _supply(self, for_master: bool, in_reserve: bool) -> Chunk | None:
-        has_enough = self.is_draining or self._cache_hits or len(self._open) >= self._evaluations_left()
-        if has_enough or (in_reserve and not self._master_works):
+        if self._has_enough or (in_reserve and not self._master_works):
             return None
         dispatcher = self.dispatcher
         is_new = not self._recorded
@@ -109,6 +112,10 @@ class AsynchronousWorkers(SynchronousWorkers):
             dispatcher.begin_checks(origin)
         return chunk
 
+    @property
+    def _has_enough(self) -> bool:
+        return bool(self.is_draining or self._cache_hits or len(self._open) >= self._evaluations_left())
+
     def _evaluations_left(self) -> float:
         stop = self._stop
         by_generations = math.inf if stop.generations is None else self._search.arrivals_until(stop.generations)
@@ -122,4 +129,6 @@ class AsynchronousWorkers(SynchronousWorkers):
     def _new_candidate(self) -> tuple[int, int, Population]:
         ticket = self._next_ticket
         self._next_ticket += 1
-        return ticket, self._progress.evaluations, next(self._candidates).candidates
+        candidate = next(self._candidates).candidates if self._spare is None else self._spare
+        self._spare = None
+        return ticket, self._progress.evaluations, candidate

@@ -19,9 +19,11 @@ def default_kind(scope: Scope, model: Model, settings: Set[str]) -> str:
     has_whole_populations = isinstance(model, Islands) or (isinstance(model, Global) and not model.sharded)
     suits_de = ranking.constrained and isinstance(space, Continuous) and not len(space.choices)
     has_numbers = isinstance(space, Box) and len(axes_of(space)) > 0
-    suits_surrogate = has_numbers and has_whole_populations and ranking.objectives == 1
-    if suits_surrogate and settings <= {"population", "effort"} and ("effort" in settings or not suits_de):
-        return "surrogate"
+    if has_numbers and has_whole_populations and settings <= {"population", "effort"}:
+        if ranking.objectives == 1:
+            return "surrogate"
+        if not (scope.is_noisy or getattr(model, "per_objective", False)):
+            return "front_search"
     if scope.is_asynchronous:
         return "steady_state"
     if ranking.objectives > 1 and not isinstance(model, Cellular) and not getattr(model, "per_objective", False):
@@ -42,5 +44,5 @@ def default_kind(scope: Scope, model: Model, settings: Set[str]) -> str:
 
 def had_default(job: Mapping[str, Any]) -> bool:
     """Whether a stored job named no algorithm. Format version 1 did not say, so one of its defaults counts as that."""
-    is_old_default = job["algorithm"]["kind"] in ("portfolio", "generational", "steady_state")
+    is_old_default = job["algorithm"]["kind"] in ("portfolio", "generational", "steady_state", "de", "nsga2")
     return bool(job.get("has_default_algorithm", is_old_default))

@@ -78,7 +78,7 @@ def fixed_among(found: Mapping[str, str]) -> list[str]:
 
 def may_change_width(job: Mapping[str, Any]) -> bool:
     """The default search may offer another number of candidates after a resume."""
-    is_flexible = isinstance(job["algorithm"], dict) and job["algorithm"]["kind"] == "surrogate"
+    is_flexible = isinstance(job["algorithm"], dict) and job["algorithm"]["kind"] in ("surrogate", "front_search")
     return is_flexible and job["model"]["kind"] == "global"
 
 

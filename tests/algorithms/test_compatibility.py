@@ -18,6 +18,7 @@ COLUMNS = [
     {"constraints": 1},
     {"objectives": 2},
 ]
+ASYNCHRONOUS_KINDS = [kind for kind, cells in TABLE.items() if cells[1] == "yes" and cells[-1] != "only"]
 TSP = TOURS["symmetric"]
 NAMED_SPACES = {
     "reals": [SPACES["reals"], MORE_SPACES["parameters"]],
@@ -39,16 +40,20 @@ def test_the_table_has_every_algorithm():
 @pytest.mark.parametrize("kind", TABLE)
 def test_each_cell_is_true(kind):
     settings = {"algorithm": kind, "objective": TSP if kind == "eax" else None}
+    settings |= {"objectives": 2} if TABLE[kind][-1] == "only" else {}
     for name, spaces in NAMED_SPACES.items():
         for space in spaces:
             assert accepts(space=space, **settings) == (name in spaces_of(kind)), space.kind
     settings["space"] = NAMED_SPACES[spaces_of(kind)[0]][0]
     assert accepts(model="islands", **settings)
-    assert ["yes" if accepts(**settings, **column) else "no" for column in COLUMNS] == TABLE[kind][1:]
+    cells = ["yes" if accepts(**settings | column) else "no" for column in COLUMNS]
+    if not accepts(**settings | {"objectives": None}):
+        cells[-1] = "only"
+    assert cells == TABLE[kind][1:]
 
 
 @pytest.mark.parametrize("out", [1, 24])
-@pytest.mark.parametrize("kind", [kind for kind, cells in TABLE.items() if cells[1] == "yes"])
+@pytest.mark.parametrize("kind", ASYNCHRONOUS_KINDS)
 def test_each_asynchronous_algorithm_beats_random_search_with_results_out_of_order(kind, out):
     """Of 4,000 random points, the best is above 0.2 on the reals, and has more than 10 ones, with near certainty."""
     is_real = "reals" in spaces_of(kind)
@@ -65,7 +70,7 @@ def test_each_asynchronous_algorithm_beats_random_search_with_results_out_of_ord
     assert optimizer.result.fun < (0.1 if is_real else 10)
 
 
-@pytest.mark.parametrize("kind", [kind for kind, cells in TABLE.items() if cells[1] == "yes"])
+@pytest.mark.parametrize("kind", ASYNCHRONOUS_KINDS)
 def test_each_asynchronous_algorithm_resumes_within_a_step_and_wastes_nothing(kind):
     space = NAMED_SPACES[spaces_of(kind)[0]][0]
     objective = Counted()

@@ -147,7 +147,6 @@ def test_repeats_of_a_value_at_its_limit_meet_it():
         ({"tolerance": {"hh": 1}}, "unknown equality 'hh'; did you mean 'h'"),
         ({"tolerance": {"gain": 1}}, "unknown equality 'gain'"),
         ({"tolerance": {"h": -1}}, "tolerance.h: should be greater"),
-        ({"constraints": ["gain", "h"], "tolerance": 1}, "there are none"),
         ({"constraints": LinearConstraint([1, 1], 2, 1)}, "lb should be at most ub"),
         ({"constraints": NonlinearConstraint(pair, [0, 0, 0], 1)}, "or 2 for pair"),
         ({"constraints": {"A": [[1, 1], [1]], "ub": 1}}, "rows of equal length"),

@@ -109,6 +109,29 @@ def test_a_slow_evaluation_holds_up_no_other_asynchronous_rank(mpi_tmp_path):
     assert WORLD.bcast(counts, root=3)[0] >= 250
 
 
+def test_an_asynchronous_rank_does_not_wait_while_its_next_candidate_is_made(on, monkeypatch):
+    class Thoughtful(mpiga.Strategy):
+        def ask(self, count):
+            time.sleep(0.3)
+            return self.space.sample(self.rng.bit_generator.random_raw(count))
+
+        def tell(self, results):
+            pass
+
+    def objective(x):
+        starts.append(time.monotonic())
+        time.sleep(0.4)
+        return rugged(x)
+
+    monkeypatch.setattr("mpiga.run.asynchronous.master_should_work", lambda *_: False)  # as with many ranks
+    starts = []
+    for comm in on(2):
+        mpiga.minimize(
+            objective, REALS, algorithm=Thoughtful(1), model=Global(asynchronous=True), stop=Stop(6), comm=comm
+        )
+    assert np.diff(WORLD.bcast(starts, root=1))[2:].min() < 0.4 + 0.3
+
+
 @each_model
 @pytest.mark.parametrize("size", [2, 3])
 def test_a_group_of_ranks_evaluates_together(model, size):

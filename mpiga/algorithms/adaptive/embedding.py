@@ -56,6 +56,13 @@ class Embedding:
     def choices_of(self, genes: Array) -> Array:
         return np.minimum(genes[:, self._choices].astype(np.int64), self._counts.T - 1)
 
+    def with_flags(self, numbers: Array, genes: Array) -> Array:
+        """For a model: these numbers, and then a flag for each option of each of the genomes' choices."""
+        if not len(self._choices):
+            return numbers
+        flags = self.choices_of(genes)[..., None] == np.arange(self._counts.max())
+        return np.hstack([numbers, flags.reshape(len(genes), -1)])
+
     def outward(self, mean: Array, deviations: Array, steps: Array, choices: Array) -> Array:
         """The genomes at mean + deviations * steps."""
         space, points = self._space, np.empty_like(steps)

@@ -1,14 +1,19 @@
 """One attempt of CMA-ES after another, with generations on a model between those on the objective."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from mpiga.algorithms.adaptive import distribution, stagnation
+from mpiga.algorithms.adaptive.cma import most_doublings, place_of_attempt
 from mpiga.algorithms.adaptive.distribution import Distribution
 from mpiga.algorithms.adaptive.embedding import Embedding
-from mpiga.algorithms.strategy import State
+from mpiga.algorithms.surrogate.allowance import Allowance
+from mpiga.algorithms.surrogate.archive import Archive
 from mpiga.algorithms.surrogate.guide import Guide
+from mpiga.algorithms.surrogate.lagrangian import Lagrangian
+from mpiga.algorithms.surrogate.member import Member
 from mpiga.algorithms.surrogate.model import Model
 from mpiga.core.arrays import Array
 from mpiga.core.population import Population
@@ -18,83 +23,154 @@ LEAST_SAMPLE = 16
 _NOISY_WINDOW = 25  # samples
 _LARGEST_NOISY_SAMPLE = 512
 _NO_COSTS = np.empty(0)
+_MEAN = -1  # The mean has this mark. A draw has the count of updates before it.
 
 
-class Search:
+def useful_count(n: int) -> int:
+    """A round gives one search no more points than it needs to fit a quadratic well."""
+    return int(np.clip(0.8 * (n + 1) * (n + 2), 2 * LEAST_SAMPLE, 1000))
+
+
+class Restarts(NamedTuple):
+    """How a search begins its attempts. The first search has growing samples, and the others are local."""
+
+    place: int  # among the searches
+    step: float
+    doublings: int  # of the first sample, if the samples grow
+
+
+class Search(Member):
     """It never waits for its points. A sample is whichever have come back since the last one, once they are enough."""
 
-    def __init__(self, embedding: Embedding, no_genes: Array, *, is_local: bool, is_noisy: bool) -> None:
+    def __init__(
+        self, archive: Archive, embedding: Embedding, allowance: Allowance, restarts: Restarts, *, is_noisy: bool
+    ) -> None:
+        super().__init__(archive)
         self._embedding = embedding
-        self._no_genes = no_genes
+        self._allowance = allowance
+        self._restarts = restarts
+        self._no_genes = archive.genes[:0]
         self._n = len(embedding.axes)
-        self._is_local = is_local
+        self._useful = useful_count(self._n)
+        self._is_local = restarts.place > 0
         self._is_noisy = is_noisy
-        self.state: State = distribution.first_state(embedding, np.zeros(self._n), 1.0)
+        self.state |= distribution.first_state(embedding, np.zeros(self._n), 1.0)
         self._normal = Distribution(embedding, self.state)
-        self._guide = Guide(Model(embedding, is_noisy=is_noisy), self._normal, no_genes)
-        self.state["guide"] = self._guide.state
-        self.begin(np.zeros(self._n), 1.0, LEAST_SAMPLE, 0)
+        self._guide = Guide(Model(embedding, is_noisy=is_noisy), self._normal, self._no_genes)
+        self._lagrangian = Lagrangian(archive.ranking.limits, self._n)
+        self.state |= {"guide": self._guide.state, "lagrangian": self._lagrangian.state}
+        self._start_at(np.zeros(self._n), 1.0, LEAST_SAMPLE, 0)
 
-    def begin(self, mean: Array, sigma: float, size: int, fresh: int) -> None:
+    @property
+    def room(self) -> int:
+        return int(max(self._useful, self.state["size"]) - self.state["out"])
+
+    def begin(self, rng: np.random.Generator) -> None:
+        archive = self._archive
+        place, step, doublings = self._restarts
+        ended = self.state["ended"]
+        is_near, shrinking = place_of_attempt(ended, rng.random(), is_local=self._is_local)
+        is_near &= place <= 1
+        is_first = is_near and not self._is_local
+        origins = archive.leader.genes if is_near else archive.random_origin(rng)
+        if is_first and not archive.state["has_start"] and len(rows := archive.successes()):
+            origins = archive.genes[rows[: max(len(rows) // 4, 1)]]
+        doublings = 0 if self._is_local else min(ended + doublings, most_doublings(self._n, LEAST_SAMPLE))
+        mean = self._embedding.inward(origins).mean(axis=0)
+        self._start_at(mean, step * shrinking, LEAST_SAMPLE << doublings, len(archive) * is_first)
+
+    def propose(self, count: int, rng: np.random.Generator, price: float) -> Population:
+        """The first point may be the mean, which is the model's best guess and is no draw."""
+        state = self.state
+        has_mean = self._is_model_due and self._advance_on_model(rng, price)
+        genes = self._guide.draw(count, rng)
+        marks = np.full(count, state["updates"])
+        if has_mean:
+            genes[:1] = self._normal.center()
+            marks[0] = _MEAN
+        state["out"] += count - has_mean
+        return Population(genes=genes, mark=marks)
+
+    def learn(self, results: Population) -> bool:
+        state = self.state
+        if (oldest := results.mark.min()) == _MEAN:
+            results = results.take(np.flatnonzero(results.mark != _MEAN))
+            if not len(results):
+                return False
+            oldest = results.mark.min()
+        state["out"] = max(state["out"] - len(results.cost), 0)
+        if oldest < state["updates"]:
+            results = self._still_likely(results)
+        if is_over := self._add_to_sample(results):
+            state["out"] = 0
+        return is_over
+
+    def forget_proposals(self) -> None:
+        self.state["out"] = 0
+
+    def _start_at(self, mean: Array, sigma: float, size: int, fresh: int) -> None:
         """A sample has at least `size` points. So many evaluations are `fresh`, in that no model has used them."""
         self._guide.begin()
+        self._lagrangian.clear()
         self.state |= distribution.first_state(self._embedding, mean, sigma) | stagnation.first_state()
         self.state |= {
             "size": size,
             "fresh": fresh,
             "out": 0,  # So many of its points are being evaluated.
-            "genes": self._no_genes,
-            "costs": _NO_COSTS,
             "samples": 0,
             "bests": np.zeros(10 + 30 * self._n // size),
             "medians": _NO_COSTS,
             "is_sound": True,
-            "offers_mean": False,
         }
+        self._clear_sample()
+
+    def _clear_sample(self) -> None:
+        self.state.update(genes=self._no_genes, costs=_NO_COSTS, values=self._archive.values[:0])
 
     @property
-    def is_model_due(self) -> bool:
+    def _is_model_due(self) -> bool:
         """With many points out, or a large sample, a few new ones would change the model little."""
         state = self.state
         for_sample = 0.9 * state["size"] if state["size"] > LEAST_SAMPLE else 1
-        return bool(state["is_sound"] and state["fresh"] >= max(state["out"] / 4, for_sample))
+        has_points = len(self._archive) > self._n + 2 and state["fresh"] >= max(state["out"] / 4, for_sample)
+        has_costs = not self._archive.is_constrained or self._lagrangian.is_set
+        return bool(state["is_sound"] and has_points and has_costs)
 
-    def advance_on_model(self, genes: Array, costs: Array, rng: np.random.Generator) -> None:
-        """`genes` and `costs` are the latest evaluations of all searches."""
+    def _advance_on_model(self, rng: np.random.Generator, price: float) -> bool:
+        """Returns whether the distribution has moved. A fit for a few fresh points has a lower price."""
         state = self.state
-        self._guide.refit(genes, costs, state["fresh"])
-        generations, state["is_sound"] = self._guide.advance(state["fresh"], rng)
-        state.update(fresh=0, offers_mean=generations > 0)
+        archive = self._archive
+        fresh = state["fresh"]
+        state["fresh"] = 0
+        if not self._allowance.is_open:
+            self._guide.drop_model()
+            return False
+        self._allowance.spend(price * min(fresh / LEAST_SAMPLE, 1) ** 0.5)
+        costs = self._lagrangian.costs(archive.values) if archive.is_constrained else archive.costs
+        self._guide.refit(archive.genes, costs, fresh)
+        generations, state["is_sound"] = self._guide.advance(fresh, rng)
+        return generations > 0
 
-    def go_without_model(self) -> None:
-        self._guide.drop_model()
-        self.state["fresh"] = 0
-
-    def propose(self, count: int, rng: np.random.Generator) -> tuple[Population, bool]:
-        """Also returns whether the first point is the mean, which is the model's best guess and is no draw."""
+    def _add_to_sample(self, results: Population) -> bool:
+        """A complete sample moves the distribution. Returns whether the attempt is over."""
         state = self.state
-        genes = self._guide.draw(count, rng)
-        if has_mean := bool(state["offers_mean"]):
-            genes[:1] = self._normal.center()
-        state["offers_mean"] = False
-        state["out"] += count - has_mean
-        return Population(genes=genes, mark=np.full(count, state["updates"])), has_mean
-
-    def learn(self, results: Population, record: float) -> bool:
-        """Returns whether the attempt is over. `record` is the best cost of all searches before these results."""
-        state = self.state
-        state["out"] = max(state["out"] - len(results.cost), 0)
-        if results.mark.min() < state["updates"]:
-            results = self._still_likely(results)
-        self._guide.note(results.genes, results.cost)
-        state["fresh"] += len(results.cost)
+        costs = results.cost
+        if self._archive.is_constrained:
+            values = self._archive.values_of(results)
+            costs = self._lagrangian.costs(values)
+            state["values"] = np.concatenate([state["values"], values])
+        self._guide.note(results.genes, costs)
+        state["fresh"] += len(costs)
         state["genes"] = np.concatenate([state["genes"], results.genes])
-        state["costs"] = np.concatenate([state["costs"], results.cost])
+        state["costs"] = np.concatenate([state["costs"], costs])
         if not state["is_sound"]:
             return True
         if len(state["costs"]) < max(state["size"] - 1, state["out"] / 2):  # The mean may have taken one place.
             return False
         self._guide.judge()
+        if self._archive.is_constrained:
+            self._lagrangian.adapt(state["values"])
+            state["costs"] = self._lagrangian.costs(state["values"])
         draws = self._normal.injected(state["genes"])
         order = state["costs"].argsort(kind="stable")
         costs = state["costs"][order]
@@ -103,8 +179,9 @@ class Search:
         if costs[-1] == FAILED:  # Of two failures, the one nearer the best point is the better.
             order = np.lexsort((((draws.z - draws.z[order[0]]) ** 2).sum(axis=1), state["costs"]))
         is_sound = self._normal.update(draws, order)
-        state.update(genes=self._no_genes, costs=_NO_COSTS, samples=state["samples"] + 1)
-        return not is_sound or self._is_stuck(costs, record)
+        self._clear_sample()
+        state["samples"] += 1
+        return not is_sound or self._is_stuck(costs, self._archive.feasible_record)
 
     def _still_likely(self, results: Population) -> Population:
         """The distribution has moved on since they were drawn. Those that it has left far behind would pull it back."""

@@ -1,235 +1,156 @@
 """The model-assisted search, which shares each round among several members."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from mpiga.algorithms.adaptive import Adaptive, CoordinateSearch
-from mpiga.algorithms.adaptive.cma import most_doublings, place_of_attempt
+from mpiga.algorithms.adaptive import CoordinateSearch
 from mpiga.algorithms.adaptive.coordinate import real_genes
 from mpiga.algorithms.adaptive.embedding import Embedding, axes_of
 from mpiga.algorithms.results import Results
 from mpiga.algorithms.strategy import State
+from mpiga.algorithms.surrogate.allowance import Allowance
+from mpiga.algorithms.surrogate.archive import Archive
+from mpiga.algorithms.surrogate.base import ModelAssisted, zeros
 from mpiga.algorithms.surrogate.lines import LineSearch
-from mpiga.algorithms.surrogate.search import LEAST_SAMPLE, Search
-from mpiga.core.arrays import Array
-from mpiga.core.errors import InputError
+from mpiga.algorithms.surrogate.member import Member
+from mpiga.algorithms.surrogate.region import TrustRegion
+from mpiga.algorithms.surrogate.search import LEAST_SAMPLE, Restarts, Search, useful_count
 from mpiga.core.population import Population
 from mpiga.core.ranking import FAILED
 from mpiga.operators import Column, Scope
-from mpiga.spaces import Box, Space
+from mpiga.spaces import Space
 
-# The members are a search with growing samples, a local one, three more local ones for wide rounds, and a line search.
-_GROWING = 0
-_LOCAL = 1
-_LINES = 5
-_SHARES = np.array([1, 1, 1, 1, 1, 0.3])
-_MOST_MODELLED = 100  # genes
-_ARCHIVED = 2000  # The model is fitted to some of so many evaluations, or of the last two rounds.
-_FIRST_FITS = 180
-_FITS_PER_DOUBLING = 30  # of the rounds
+_ARCHIVED = 2000  # The models are fitted to some of so many evaluations, or of the last two rounds.
+_MOST_SEARCHES = 5
+_MOST_REGIONS = 8
 
 
-class Surrogate(Adaptive):
+class Surrogate(ModelAssisted):
     """CMA-ES that fits a model to its evaluations, and takes generations on that as far as it has proved right.
 
     `population` is how many candidates it offers at once. Those that the search of the best region cannot use go to
-    searches of other regions. `effort` scales how often a model is fitted, and 0 switches the model off. `step` is the
-    first deviation, as a share of the range. `noisy` is taken from the problem.
+    searches of other regions. With constraints, a trust-region search joins in, which has a model of each.
+    `effort` scales how often a model is fitted, and 0 switches the models off. `step` is the first deviation, as a
+    share of the range. `noisy` is taken from the problem.
     """
 
     kind = "surrogate"
-    spaces = (Box,)
-    needs_whole_steps = False
 
-    population: Annotated[int, Field(ge=1, lt=2**62)] = 16
-    effort: Annotated[float, Field(ge=0, le=1e6)] = 1.0
     step: Annotated[float, Field(gt=0, le=0.25)] = 0.13
     noisy: bool | None = None
 
     def defaults(self, scope: Scope) -> dict[str, Any]:
         return {"noisy": scope.is_noisy}
 
-    def check(self, scope: Scope) -> None:
-        super().check(scope)
-        if isinstance(scope.space, Box) and not len(axes_of(scope.space)):
-            raise InputError("surrogate needs a number that can vary; climber needs none")
-
     def columns(self, space: Space) -> dict[str, Column]:
         """A candidate carries the number of the attempt that has proposed it, or 0, and a mark for that attempt."""
-        return super().columns(space) | {"attempt": _zeros, "mark": _zeros}
+        return super().columns(space) | {"attempt": zeros, "mark": zeros}
 
     def start(self) -> State:
-        space = self.space
         workspace = self._workspace
-        # A wider distribution would be mirrored at the bounds so often that no model could follow it.
-        self._embedding = Embedding(space, widest=0.25)
-        n = self._n = len(self._embedding.axes)
-        self._is_modelled = self.effort > 0 and space.size <= _MOST_MODELLED
-        # A round gives one search no more than it needs to fit a quadratic well.
-        self._useful = int(np.clip(0.8 * (n + 1) * (n + 2), 2 * LEAST_SAMPLE, 1000))
-        wanted = _LINES if workspace.is_asynchronous else math.ceil(self.population / self._useful)
-        self._searches = [
-            Search(self._embedding, space.blank(0), is_local=member != _GROWING, is_noisy=bool(self.noisy))
-            for member in range(1 if self.noisy else min(max(wanted, 2), _LINES))
-        ]
-        self._line_search = None
-        if len(real_genes(space)) and not self.noisy:
-            self._line_search = LineSearch(CoordinateSearch(LEAST_SAMPLE).bound(workspace, self._lines))
-        return {str(member): search.state for member, search in enumerate(self._searches)} | {
-            "lines": self._line_search.state if self._line_search else {},
-            "genes": space.blank(0),
-            "costs": np.empty(0),
-            "leader": np.zeros_like(space.blank(1)),
-            "record": FAILED,
-            "starts_at_leader": workspace.has_x0 or workspace.step > 0,
-            "told": 0,
-            "attempts": 0,
-            "running": np.zeros(len(_SHARES), np.int64),  # Each member has the number of its attempt, or 0.
-            "ended": np.zeros(len(_SHARES), np.int64),
-            "spent": np.zeros(len(_SHARES)),
-            "rounds": 0.0,
-            "fits": 0.0,
-        }
+        size = max(_ARCHIVED, 2 * self.population) * self._is_modelled
+        self._archive = Archive(self.space, workspace.ranking, size, has_start=workspace.has_x0 or workspace.step > 0)
+        self._allowances = {"searches": Allowance(self.effort, 180, 30), "regions": Allowance(self.effort, 200, 100)}
+        self._searches = self._made_searches()
+        is_exact_in_reals = not self.noisy and len(real_genes(self.space)) > 0
+        regions = (
+            self._made_regions() if is_exact_in_reals and self._is_modelled and self._archive.is_constrained else []
+        )
+        lines = [self._made_line_search()] if is_exact_in_reals else []
+        # Those that take turns come first. The others get only what a wide round has left.
+        self._members: list[Member] = [*regions[:1], *self._searches[:2], *lines, *regions[1:], *self._searches[2:]]
+        self._taking_turns = len(regions[:1] + self._searches[:2] + lines)
+        named: dict[str, Sequence[Member]] = {"search": self._searches, "region": regions, "lines": lines}
+        state = {f"{kind}{place}": it.state for kind, members in named.items() for place, it in enumerate(members)}
+        state |= {name: allowance.state for name, allowance in self._allowances.items()}
+        return state | {"archive": self._archive.state, "attempts": 0}
 
     def ask(self, count: int) -> Population:
-        state = self.state
-        if state["told"] < LEAST_SAMPLE or state["record"] == FAILED:
-            genes = self._random_genes(count)
-            return Population(genes=genes, mark=_zeros(genes), attempt=_zeros(genes))
-        outs = [search.state["out"] for search in self._searches]
-        state["rounds"] += count / (count + sum(outs))
+        archive = self._archive
+        if archive.state["told"] < LEAST_SAMPLE or archive.record == FAILED:
+            genes = archive.random_genes(count, self.rng)
+            return Population(genes=genes, mark=zeros(genes), attempt=zeros(genes))
+        rounds = count / (count + sum(search.state["out"] for search in self._searches))
+        for allowance in self._allowances.values():
+            allowance.add_rounds(rounds)
         counts = self._allocate(count)
-        active = sum(1 for own, out in zip(counts, outs, strict=False) if own or out)
-        return Population.join([self._propose(member, own, active) for member, own in enumerate(counts) if own])
+        active = sum(1 for search in self._searches if counts[search] or search.state["out"])
+        return Population.join(
+            [self._propose(member, own, 1 / max(active, 1)) for member, own in counts.items() if own]
+        )
 
     def tell(self, results: Results) -> None:
-        state = self.state
         told = results.individuals
-        state["told"] += len(told.cost)
-        if self._is_modelled:
-            kept = max(_ARCHIVED, 2 * self.population)
-            state["genes"] = np.concatenate([state["genes"], told.genes])[-kept:]
-            state["costs"] = np.concatenate([state["costs"], told.cost])[-kept:]
+        self._archive.add(told)
         attempts = set(told.attempt.tolist()) if results.are_own else set()
-        for member, attempt in enumerate(state["running"].tolist()):
-            if attempt and attempt in attempts:
-                self._learn(member, told if len(attempts) == 1 else told.take(np.flatnonzero(told.attempt == attempt)))
-        best = told.cost.argmin()
-        if told.cost[best] < state["record"]:
-            state.update(leader=told.genes[best : best + 1].copy(), record=float(told.cost[best]))
+        for member in self._members:
+            state = member.state
+            if state["attempt"] and state["attempt"] in attempts:
+                own = told if len(attempts) == 1 else told.take(np.flatnonzero(told.attempt == state["attempt"]))
+                if member.learn(own):
+                    state.update(attempt=0, ended=state["ended"] + 1)
+        self._archive.note_best(told)
 
     def forget_proposals(self) -> None:
-        for search in self._searches:
-            search.state["out"] = 0
-        self.state["running"][len(self._searches) : _LINES] = 0  # A resume with a smaller population has fewer.
-        if self._line_search and self._line_search.is_waiting:
-            self.state["running"][_LINES] = 0
+        for member in self._members:
+            member.forget_proposals()
+
+    def _made_searches(self) -> list[Search]:
+        # A wider distribution would be mirrored at the bounds so often that no model could follow it.
+        embedding = Embedding(self.space, widest=0.25)
+        wanted = math.ceil(self._width / useful_count(len(embedding.axes)))
+        # Islands start with different samples, since each has too few evaluations to try all sizes.
+        doublings = bool(self.noisy) + int(self._islands[0]) % 4
+        allowance = self._allowances["searches"]
+        return [
+            Search(
+                self._archive, embedding, allowance, Restarts(place, self.step, doublings), is_noisy=bool(self.noisy)
+            )
+            for place in range(1 if self.noisy else min(max(wanted, 2), _MOST_SEARCHES))
+        ]
+
+    def _made_regions(self) -> list[Member]:
+        """A stage has enough points for a linear model or two, and fills a round if it can."""
+        n = len(axes_of(self.space))
+        size = int(np.clip(self.population, 6 + n // 2, max(2 * n + 6, LEAST_SAMPLE)))
+        count = int(np.clip(self._width // (2 * size), 1, _MOST_REGIONS))
+        allowance = self._allowances["regions"]
+        return [
+            TrustRegion(self._archive, self.space, allowance, size, follows_leader=not place) for place in range(count)
+        ]
+
+    def _made_line_search(self) -> Member:
+        return LineSearch(self._archive, CoordinateSearch(LEAST_SAMPLE).bound(self._workspace, self._lines))
 
     @property
-    def _leader(self) -> Population:
-        return Population(genes=self.state["leader"], cost=np.array([self.state["record"]]))
+    def _width(self) -> int:
+        """An asynchronous run may have any count of points out."""
+        return 2**62 if self._workspace.is_asynchronous else self.population
 
-    def _random_genes(self, count: int) -> Array:
-        return np.asarray(self.space.sample(self.rng.bit_generator.random_raw(count)))
-
-    def _allocate(self, count: int) -> list[int]:
+    def _allocate(self, count: int) -> dict[Member, int]:
         """How many candidates each member gets. The first attempt takes all that it can use. Later ones take turns."""
-        state = self.state
-        rooms = {
-            member: max(self._useful, search.state["size"]) - search.state["out"]
-            for member, search in enumerate(self._searches)
-        }
-        if self._line_search:
-            rooms[_LINES] = self._line_search.room if state["running"][_LINES] else LEAST_SAMPLE
-        takes_turns = state["ended"][_GROWING] > 0
-        spent = state["spent"].tolist()
-        first = sorted(rooms.keys() & {_GROWING, _LOCAL, _LINES}, key=lambda member: (spent[member], member))
-        counts = [0] * len(_SHARES)
-        for member in (*first, *range(_LOCAL + 1, len(self._searches))):
-            counts[member] = max(min(rooms[member], count), 0)
+        members = self._members
+        in_turn = sorted(members[: self._taking_turns], key=lambda member: member.state["spent"])
+        counts = dict.fromkeys(members, 0)
+        for member in (*in_turn, *members[self._taking_turns :]):
+            counts[member] = max(min(member.room, count), 0)
             count -= counts[member]
-        for member in range(len(self._searches)):
-            counts[member] += (count + member) // len(self._searches)
-        if takes_turns:
-            state["spent"] += counts / _SHARES
+        for place, search in enumerate(self._searches):
+            counts[search] += (count + place) // len(self._searches)
+        if members[0].state["ended"]:
+            for member, own in counts.items():
+                member.state["spent"] += own / member.share
         return counts
 
-    def _propose(self, member: int, count: int, active: int) -> Population:
-        """So many searches are `active` in this round."""
-        state = self.state
-        if not state["running"][member]:
-            state["attempts"] += 1
-            state["running"][member] = state["attempts"]
-            self._begin(member)
-        attempts = np.full(count, state["running"][member])
-        if self._line_search and member == _LINES:
-            proposed = self._line_search.propose(count, self._leader)
-        else:
-            search = self._searches[member]
-            if self._is_modelled and search.is_model_due and len(state["costs"]) > self._n + 2:
-                self._use_model(search, min(search.state["fresh"] / LEAST_SAMPLE, 1) ** 0.5 / active)
-            proposed, has_mean = search.propose(count, self.rng)
-            attempts[:has_mean] = 0
-        proposed.attempt = attempts
+    def _propose(self, member: Member, count: int, price: float) -> Population:
+        if not member.state["attempt"]:
+            self.state["attempts"] += 1
+            member.state["attempt"] = self.state["attempts"]
+            member.begin(self.rng)
+        proposed = member.propose(count, self.rng, price)
+        proposed.attempt = np.full(count, member.state["attempt"])
         return proposed
-
-    def _use_model(self, search: Search, price: float) -> None:
-        """A run of many rounds has a cheap objective, so the fits thin out as the rounds mount up.
-
-        The searches of one round share the `price` of a fit, and a fit for a few fresh points has a lower one.
-        """
-        state = self.state
-        allowed = self.effort * (_FIRST_FITS + _FITS_PER_DOUBLING * math.log2(1 + state["rounds"] / _FIRST_FITS))
-        if state["fits"] < allowed:
-            state["fits"] += price
-            search.advance_on_model(state["genes"], state["costs"], self.rng)
-        else:
-            search.go_without_model()
-
-    def _begin(self, member: int) -> None:
-        state = self.state
-        if self._line_search and member == _LINES:
-            self._line_search.begin(self._leader, self.rng)
-            return
-        ended = int(state["ended"][member])
-        is_local = member != _GROWING
-        is_near, shrinking = place_of_attempt(ended, self.rng.random(), is_local=is_local)
-        is_near &= member <= _LOCAL
-        is_first = is_near and not is_local
-        origins = state["leader"] if is_near else self._random_origin()
-        if is_first and len(state["costs"]) and not state["starts_at_leader"]:
-            count = max(np.count_nonzero(state["costs"] < FAILED) // 4, 1)
-            origins = state["genes"][state["costs"].argsort(kind="stable")[:count]]
-        # Islands start with different samples, since each has too few evaluations to try all sizes.
-        doublings = 0 if is_local else ended + bool(self.noisy) + int(self._islands[0]) % 4
-        size = LEAST_SAMPLE << min(doublings, most_doublings(self._n, LEAST_SAMPLE))
-        mean = self._embedding.inward(origins).mean(axis=0)
-        self._searches[member].begin(mean, self.step * shrinking, size, fresh=len(state["costs"]) * is_first)
-
-    def _random_origin(self) -> Array:
-        """The more evaluations have lately failed, the likelier it is a point that has succeeded."""
-        genes = self._random_genes(1)
-        successes = np.flatnonzero(self.state["costs"] < FAILED)
-        if len(successes) and self.rng.random() > len(successes) / len(self.state["costs"]):
-            return np.asarray(self.state["genes"][self.rng.choice(successes, 1)])
-        return genes
-
-    def _learn(self, member: int, results: Population) -> None:
-        state = self.state
-        if self._line_search and member == _LINES:
-            is_over = self._line_search.learn(results, self._leader)
-        else:
-            search = self._searches[member]
-            is_over = search.learn(results, state["record"])
-            if is_over:
-                search.state["out"] = 0
-        if is_over:
-            state["running"][member] = 0
-            state["ended"][member] += 1
-
-
-def _zeros(genes: Array, step: int = 0) -> Array:
-    return np.zeros(len(genes), np.int64)

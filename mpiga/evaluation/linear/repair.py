@@ -118,6 +118,6 @@ class LinearRepair:
         is_real = (polytope.spans > 0) & ~self._variables.is_whole
         errors = polytope.rounding(points).max(axis=0)
         for row in np.flatnonzero(polytope.is_equality & polytope.matrix[:, is_real].any(axis=1)):
-            name, low, high = self._limits.each[row]
+            name, low, high, _ = self._limits.each[row]
             if (high - low) / 2 < errors[row]:
                 raise InputError(f"tolerance: {name} holds only to rounding, so give it {2 * errors[row]:.0e} or more")

@@ -1,0 +1,5 @@
+"""The default search for several objectives."""
+
+from mpiga.algorithms.front.strategy import FrontSearch
+
+__all__ = ["FrontSearch"]

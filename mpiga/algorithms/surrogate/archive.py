@@ -1,0 +1,99 @@
+"""What the members of one search know in common."""
+
+import math
+
+import numpy as np
+
+from mpiga.algorithms.strategy import State
+from mpiga.core.arrays import Array
+from mpiga.core.population import Population
+from mpiga.core.ranking import FAILED, INFEASIBLE, Ranking
+from mpiga.spaces import Space
+
+
+class Archive:
+    """The latest `size` evaluations, and the *leader*, which is the best of all. Its cost is the `record`."""
+
+    def __init__(self, space: Space, ranking: Ranking, size: int, *, has_start: bool) -> None:
+        """With `has_start`, the first population has a point that the user has chosen."""
+        self.ranking = ranking
+        self.is_constrained = ranking.separate_width > 1
+        self._space = space
+        self._size = size
+        self.state: State = {
+            "genes": space.blank(0),
+            "costs": np.empty(0),
+            "values": np.empty((0, ranking.separate_width)),
+            "leader": np.zeros_like(space.blank(1)),
+            "leader_values": np.zeros((1, ranking.separate_width)),
+            "record": FAILED,
+            "told": 0,
+            "has_start": has_start,
+        }
+
+    def __len__(self) -> int:
+        return len(self.state["costs"])
+
+    @property
+    def genes(self) -> Array:
+        return np.asarray(self.state["genes"])
+
+    @property
+    def costs(self) -> Array:
+        return np.asarray(self.state["costs"])
+
+    @property
+    def values(self) -> Array:
+        """They are kept only with constraints, in the form of `Ranking.separate`."""
+        return np.asarray(self.state["values"])
+
+    @property
+    def record(self) -> float:
+        return float(self.state["record"])
+
+    @property
+    def feasible_record(self) -> float:
+        return self.record if self.record < INFEASIBLE else math.inf
+
+    @property
+    def leader(self) -> Population:
+        return Population(genes=self.state["leader"], cost=np.array([self.record]))
+
+    def values_of(self, told: Population) -> Array:
+        return self.ranking.separate(told.values)
+
+    def add(self, told: Population) -> None:
+        state = self.state
+        state["told"] += len(told.cost)
+        if self._size:
+            state["genes"] = np.concatenate([state["genes"], told.genes])[-self._size :]
+            state["costs"] = np.concatenate([state["costs"], told.cost])[-self._size :]
+            if self.is_constrained:
+                state["values"] = np.concatenate([state["values"], self.values_of(told)])[-self._size :]
+
+    def note_best(self, told: Population) -> None:
+        best = told.cost.argmin()
+        if told.cost[best] < self.record:
+            self.state.update(leader=told.genes[best : best + 1].copy(), record=float(told.cost[best]))
+            if self.is_constrained:
+                self.state["leader_values"] = self.values_of(told[best : best + 1])
+
+    def successes(self) -> Array:
+        """Their rows, with the best first. Each constraint's excess counts as a share of its usual size."""
+        rows = np.flatnonzero(self.costs < FAILED)
+        if not (self.is_constrained and len(rows)):
+            return rows[self.costs[rows].argsort(kind="stable")]
+        excess = np.clip(self.ranking.limits.excess(self.values[rows, 1:]), -1e150, 1e150)
+        violation = (np.maximum(excess, 0) / (np.median(abs(excess), axis=0) + 1e-150)).sum(axis=1)
+        return rows[np.lexsort((self.costs[rows], violation))]
+
+    def random_genes(self, count: int, rng: np.random.Generator) -> Array:
+        return np.asarray(self._space.sample(rng.bit_generator.random_raw(count)))
+
+    def random_origin(self, rng: np.random.Generator) -> Array:
+        """The more evaluations have lately failed, the likelier it is a point that has succeeded."""
+        genes = self.random_genes(1, rng)
+        successes = np.flatnonzero(self.costs < FAILED)
+        if len(successes) and rng.random() > len(successes) / len(self):
+            return np.asarray(self.genes[rng.choice(successes, 1)])
+        return genes
