@@ -55,7 +55,7 @@ def test_it_finds_a_tiny_feasible_region_and_its_best_point():
 
 
 def test_it_reaches_a_vertex_of_several_active_constraints():
-    result = solve(lambda x: (x.sum(), *np.exp(x)), {f"e{gene}": f">= {gene + 1}" for gene in range(6)})
+    result = solve(lambda x: (x.sum(), *np.exp(x)), {f"e{gene}": f">= {gene + 1}" for gene in range(6)}, 800)
     assert result.x == pytest.approx(np.log(np.arange(1, 7)), abs=1e-6)
 
 

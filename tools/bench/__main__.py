@@ -11,11 +11,13 @@ from pathlib import Path
 import ours
 from amplifier import amplifier
 from commands import commands
+from constrained import constrained, engineering
 from costly import costly
 from directions import directions
 from fronts import fronts
 from instances import examples, tour_speed, tours
 from looking import reports, sweeps
+from many_objectives import many_objectives
 from operator_costs import operators
 from quality import bbob, pbo
 from record import record
@@ -129,6 +131,7 @@ SECTIONS |= {
     for section in (bbob, pbo, defaults, tours, tour_speed, examples, reports, sweeps, theory, width, commands, record)
 }
 SECTIONS |= {section.__name__: section for section in (tracks, choosing, calibration, amplifier, directions)}
+SECTIONS |= {section.__name__: section for section in (constrained, engineering, many_objectives)}
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or SECTIONS:
         SECTIONS[chosen]()

@@ -129,19 +129,27 @@ def tracks():
 
 
 def choosing():
-    header("Variables", "Candidates in a round", "Median ms to choose them", "Longest")
+    header("Variables", "Candidates in a round", "Objectives", "Constraints", "Median ms to choose them", "Longest")
     rosenbrock = mpiga.problems.Rosenbrock()
-    mpiga.minimize(rosenbrock, mpiga.Reals((-5, 5), 5), stop=mpiga.Stop(9), output=False)  # This loads the kernels.
-    for genes, width in ((10, 16), (20, 512), (20, 4096), (100, 128), (1000, 128)):
-        optimizer = mpiga.Optimizer(mpiga.Reals((-5, 5), genes), population=width, seed=1)
-        seconds = []
-        for _ in range(30):
-            ids, points = optimizer.ask()
-            values = rosenbrock(points)
-            start = time.perf_counter()
-            optimizer.tell(ids, values)
-            seconds.append(time.perf_counter() - start)
-        row(f"{genes:,}", f"{width:,}", f"{1e3 * np.median(seconds):.1f}", f"{1e3 * max(seconds):.0f}")
+    plain = [(10, 16), (20, 512), (20, 4096), (100, 128), (1000, 128)]
+    others = [(10, 16, 1, 5), (20, 128, 1, 20), (100, 128, 1, 200), (10, 16, 3, 0), (20, 128, 3, 20), (20, 4096, 3, 0)]
+    for genes, width, objectives, constraints in [*((*sizes, 1, 0) for sizes in plain), *others]:
+        settings = {"objectives": objectives, "constraints": constraints or None, "population": width}
+        centers = np.random.default_rng(0).uniform(-2, 2, (objectives - 1 + constraints, genes))
+        for seed in (0, 1):  # The first run loads the kernels.
+            optimizer = mpiga.Optimizer(mpiga.Reals((-5, 5), genes), seed=seed, **settings)
+            seconds = []
+            for _ in range(30 if seed else 4):
+                start = time.perf_counter()
+                ids, points = optimizer.ask()
+                asked = time.perf_counter()
+                balls = ((points[:, None] - centers) ** 2).sum(axis=2) - 2 * genes
+                values = np.column_stack([rosenbrock(points), balls])
+                evaluated_at = time.perf_counter()
+                optimizer.tell(ids, values)
+                seconds.append(time.perf_counter() - evaluated_at + asked - start)
+        sizes = (f"{size:,}" for size in (genes, width, objectives, constraints))
+        row(*sizes, f"{1e3 * np.median(seconds):.1f}", f"{1e3 * max(seconds):.0f}")
 
 
 def calibration():

@@ -27,6 +27,7 @@ class Archive:
             "leader": np.zeros_like(space.blank(1)),
             "leader_values": np.zeros((1, ranking.separate_width)),
             "record": FAILED,
+            "usual_excess": np.empty(0),
             "told": 0,
             "has_start": has_start,
         }
@@ -79,13 +80,20 @@ class Archive:
                 self.state["leader_values"] = self.values_of(told[best : best + 1])
 
     def successes(self) -> Array:
-        """Their rows, with the best first. Each constraint's excess counts as a share of its usual size."""
+        """Their rows, with the best first."""
         rows = np.flatnonzero(self.costs < FAILED)
         if not (self.is_constrained and len(rows)):
             return rows[self.costs[rows].argsort(kind="stable")]
-        excess = np.clip(self.ranking.limits.excess(self.values[rows, 1:]), -1e150, 1e150)
-        violation = (np.maximum(excess, 0) / (np.median(abs(excess), axis=0) + 1e-150)).sum(axis=1)
-        return rows[np.lexsort((self.costs[rows], violation))]
+        return rows[np.lexsort((self.costs[rows], self.violations(self.values[rows])))]
+
+    def violations(self, values: Array) -> Array:
+        """Each constraint's excess counts as a share of its usual size in the first evaluations."""
+        if not len(self.state["usual_excess"]):
+            self.state["usual_excess"] = np.median(abs(self._excess(self.values[self.costs < FAILED])), axis=0)
+        return np.asarray((self._excess(values).clip(0) / (self.state["usual_excess"] + 1e-150)).sum(axis=1))
+
+    def _excess(self, values: Array) -> Array:
+        return np.asarray(self.ranking.limits.excess(values[:, 1:]).clip(-1e150, 1e150))
 
     def random_genes(self, count: int, rng: np.random.Generator) -> Array:
         return np.asarray(self._space.sample(rng.bit_generator.random_raw(count)))

@@ -21,13 +21,14 @@ _RADIUS_AT_LEADER = 0.02
 _LARGEST_RADIUS = 0.5
 _SMALLEST_RADIUS = 1e-9
 _PRECISION = 1e-10  # It has converged when it expects no more gain than a step of this length would bring.
+_FREE_VIOLATION = 0.2  # Above this, the violation may not grow.
 _WINDOW = 5  # Progress is judged over so many stages.
 
 
 class TrustRegion(Staged):
     """A stage has the steps that the models favor, and points around the best of them to improve the models.
 
-    The center moves to the point with the least *merit*: the objective, plus a price times the largest excess.
+    The center moves to the point with the least *merit*: the objective, plus a price times the summed excess.
     """
 
     share = 2.0
@@ -136,9 +137,12 @@ class TrustRegion(Staged):
         state = self.state
         units = state["units"]
         radius = state["radius"]
-        excesses = (np.maximum(self._archive.ranking.limits.excess(values[:, 1:]), 0) / units[1:]).max(axis=1)
+        excesses = (np.maximum(self._archive.ranking.limits.excess(values[:, 1:]), 0) / units[1:]).sum(axis=1)
         merits = (values[:, 0] - values[0, 0]) / units[0] + state["price"] * excesses
-        best = np.where(are_usable(values), merits, np.inf).argmin()
+        # Units change from stage to stage, so merit alone could lead in circles among poor points.
+        violations = self._archive.violations(values)
+        is_allowed = are_usable(values) & (violations <= max(violations[0], _FREE_VIOLATION))
+        best = np.where(is_allowed, merits, np.inf).argmin()
         gain = merits[0] - merits[best]
         hoped = merits[0] - state["expected_merit"]
         if best:

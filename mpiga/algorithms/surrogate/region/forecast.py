@@ -45,12 +45,15 @@ def forecast(frame: Frame, center_values: Array, radius: float, archive: Archive
         return None
     count = int(np.clip(_POINTS_PER_TERM * (n + 1) * (n + 2) / 2, _FEWEST_POINTS, _MOST_POINTS))
     rows = rows[squares[rows].argsort(kind="stable")[:count]]
-    steps = np.vstack([np.zeros(n), steps[rows]])
+    values = archive.values[rows]
     try:
-        models = quadratics.fit(steps, np.vstack([center_values, archive.values[rows]]), radius)
+        models = quadratics.fit(np.vstack([np.zeros(n), steps[rows]]), np.vstack([center_values, values]), radius)
     except np.linalg.LinAlgError:
         return None
-    return _trials(Subproblem(models, archive.ranking.limits, _LONG_REACH * math.sqrt(n)), frame)
+    # A few steep points can make a model change far faster than most points show.
+    seen = np.median(abs(values - center_values) * np.sqrt(n / squares[rows, None]), axis=0)
+    changes = np.minimum(models.changes, np.where(seen > 0, 3 * seen, np.inf))
+    return _trials(Subproblem(models, changes, archive.ranking.limits, _LONG_REACH * math.sqrt(n)), frame)
 
 
 def _trials(problem: Subproblem, frame: Frame) -> Forecast:
