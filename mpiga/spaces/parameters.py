@@ -37,6 +37,7 @@ class Parameter(Settings):
     integer: bool = False
     choices: Annotated[tuple[Any, ...], Field(min_length=1)] | None = None
     value: Any = None
+    was: Any = Field(default=None, kw_only=True)  # For `reuse`: its value in earlier runs whose spaces lack it.
     _formats: tuple[str, ...] = ()  # that its space has for it
 
     @field_validator("low", "high", mode="before")
@@ -73,6 +74,10 @@ class Parameter(Settings):
             if not isinstance(option, str | int | float | None):
                 raise SettingError(f"choices and values are text, numbers or booleans (got {reprlib.repr(option)})")
         return self
+
+    def describe(self) -> dict[str, Any]:
+        """`was` is about other runs, and is no part of this one."""
+        return {name: value for name, value in super().describe().items() if name != "was"}
 
     def with_formats(self, formats: tuple[str, ...]) -> Self:
         if formats == self._formats:
