@@ -46,11 +46,11 @@ class Results:
     def constraints(self) -> Array:
         """A column for each constraint: how far it is beyond its limit, which is 0 or below where it holds."""
         ranking = self._workspace.ranking
-        return ranking.limits.excess(self.individuals.values[:, ranking.objectives : -1])
+        return ranking.limits.excess(ranking.constraints(self.individuals.values))
 
     @property
     def has_failed(self) -> Array:
-        return np.asarray(np.isnan(self.individuals.values).any(axis=1))
+        return self._workspace.ranking.has_failed(self.individuals.values)
 
     @property
     def is_own(self) -> Array:

@@ -2,7 +2,7 @@
 
 import os
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -28,6 +28,7 @@ class SearchKeywords(TypedDict, total=False):
     objectives: int | Sequence[str] | Mapping[str, Goal] | None
     constraints: Any
     tolerance: float | Mapping[str, float] | None
+    outputs: Sequence[str] | int | None
     penalty: float | None
     repair: Callable[..., Any] | None
     track: str | Sequence[str] | None
@@ -56,6 +57,9 @@ class Keywords(SearchKeywords, total=False):
     final_repeats: int
     setup: Callable[[Context], Any] | None
     ranks_per_evaluation: int
+    scenarios: Iterable[Any] | Mapping[str, Any] | int | None
+    combine: Literal["mean", "sum", "worst"] | Callable[[Any], float] | None
+    reuse: Any
 
 
 _FLAGS = {"resume", "accept_change", "keep_values"}  # No class of settings checks these.

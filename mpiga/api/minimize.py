@@ -38,6 +38,7 @@ def minimize(
             its own; or the count or names of such values, which are then feasible at 0 or below; or a function of x
             that is feasible there; or SciPy's `LinearConstraint` or `NonlinearConstraint`. A list may mix them.
         tolerance: How closely an equality must hold: one number, or one for each name. By default it is 1e-4.
+        outputs: Names of further values that the objective returns last. They are recorded, and not optimized.
         penalty: Search by value plus this times the violation, instead of putting feasibility first.
         repair: A function that mends each point before it is evaluated.
         start: "uniform" or "latin_hypercube".
@@ -49,6 +50,7 @@ def minimize(
             With "packed", it gets bits 64 to a word. An objective's own `batch` attribute comes first.
         args: More arguments for the objective.
         x0: For the first population: a point, one in each row, or an earlier run as its result or folder.
+        reuse: Earlier runs or CSV files of evaluations. The search starts from all of those, and pays for none again.
         callback: Called on rank 0 with the result so far. Returning True ends the run.
         output: The run folder. With none, a run that lasts a minute gets one under runs/; False forbids that.
         resume: Go on from the run in `output`, if there is one.
@@ -66,6 +68,8 @@ def minimize(
         repeats: Calls that are averaged for each candidate of a noisy objective.
         finalists: How many of the best of a noisy run are evaluated again at its end.
         final_repeats: How often each of them is.
+        scenarios: Cases on which each candidate is evaluated. The objective gets one of them after x.
+        combine: How their values become one: "mean" (the default), "sum", "worst", or a function of the values.
         setup: Gets a `Context`, once in each evaluating process. What it returns is the objective's last argument.
         ranks_per_evaluation: This many ranks call the objective together, with their communicator after x.
 
@@ -94,7 +98,9 @@ def _task(goal: Goal, objective: Any, space: Any, given: Mapping[str, Any]) -> T
     args = given.get("args", ())
     args = args if isinstance(args, tuple) else (args,)
     name = getattr(objective, "__qualname__", type(objective).__qualname__)
-    return Task(plan, objective, given.get("batch", False), args, given.get("x0"), {"objective": name})
+    return Task(
+        plan, objective, given.get("batch", False), args, given.get("x0"), {"objective": name}, reuse=given.get("reuse")
+    )
 
 
 def _options(given: Mapping[str, Any]) -> Options:

@@ -74,9 +74,9 @@ class Optimizer:
         returns = self._plan.returns
         returned = np.empty((len(numbers), returns.width))
         if np.ndim(ids):
-            store_batch(values, returned, returns.names, returns.objectives)
+            store_batch(values, returned, returns)
         else:
-            store_one(values, returned[0], returns.names, returns.objectives)
+            store_one(values, returned[0], returns)
         for part in np.arange(len(numbers))[:, None] if self._plan.is_asynchronous else [slice(None)]:
             self._tell(numbers[part], returned[part])
 

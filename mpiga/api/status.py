@@ -10,7 +10,7 @@ import numpy as np
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.hypervolume import hypervolume_of_result
-from mpiga.core.margins import stored_constraints
+from mpiga.core.margins import stored_constraints, stored_outputs
 from mpiga.run.result import FACTS, plain
 from mpiga.run.stored_run import StoredRun, reading
 from mpiga.storage import folder
@@ -42,6 +42,7 @@ def status_of(path: Path) -> dict[str, Any]:
         "time": {name: part / whole for name, part in seconds.items() if whole},
         "job": run.job,
         "accepted_changes": run.manifest.accepted_changes,
+        "reused": run.manifest.reused,
         "error": cause,
     }
 
@@ -55,7 +56,7 @@ def _summary(run: StoredRun) -> dict[str, Any]:
     best = run.checkpoint.tree["best"]
     x = json.loads(best["x"][0]) if run.job["space"]["kind"] == "parameters" else best["x"]
     summary = {"x": x, "fun": best["fun"], "stderr": best.get("stderr")} | {name: run.facts[name] for name in FACTS}
-    summary = plain(summary | stored_constraints(run.job, best))
+    summary = plain(summary | stored_constraints(run.job, best) | {"outputs": stored_outputs(run.job, best)})
     return with_hypervolume(summary, run.checkpoint.tree.get("reference_point"), run.job)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mpiga.api.status import status_of
-from mpiga.core.display import duration, format_rows, result_rows
+from mpiga.core.display import duration, format_rows, result_rows, reuse_in_words
 from mpiga.core.fingerprints import without_digests
 from mpiga.storage import folder
 
@@ -38,6 +38,8 @@ def status_rows(status: dict[str, Any]) -> dict[str, str]:
             f"{status['progress']:.0%} of the nearest limit; about {duration(status['seconds_left'])} left"
         )
     rows |= result_rows(status)
+    if status["reused"]:
+        rows["reused"] = "\n".join(map(reuse_in_words, status["reused"]))
     if shares := status["time"]:
         parts = ", ".join(f"{share:.0%} {name}" for name, share in shares.items() if share >= 0.005)
         rows["ranks"] = f"{status['ranks']}, {1 - shares['waiting']:.0%} busy: {parts}"
@@ -53,6 +55,9 @@ def setting_rows(status: dict[str, Any]) -> dict[str, str]:
     aim = {key: job[key] for key in _AIM}
     if limits := job.get("limits"):  # A run of format version 1 has none.
         aim["constraints"] = [f"{name} {limit['specification']}" for name, limit in limits.items()]
+    if scenarios := job.get("scenarios"):
+        names = [scenario["name"] for scenario in (scenarios if isinstance(scenarios, list) else [scenarios])]
+        aim |= {"scenarios": names, "combine": job["combine"]}
     problem = in_words(job["problem"] | aim | named)
     rows = {"problem": problem if job["objectives"] else f"{job['goal']} {problem}"}
     rows |= {table: in_words(job[table]) for table in ("space", "algorithm", "model", "stop")}

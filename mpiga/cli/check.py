@@ -94,9 +94,14 @@ def _evaluate_once(task: Task) -> float:
             _show_files(caller, task.function)
 
     values = evaluate_aside(replace(task, plan=plan), genes, caller, look)
-    names = [*(plan.objectives or ["value"]), *plan.limits.names, "violation"]
+    names = [
+        *(plan.objectives or ["value"]),
+        *plan.limits.names,
+        *plan.ranking.outputs,
+        *["violation"] * bool(plan.limits),
+    ]
     print_rows({"read": ", ".join(f"{name} = {value:.12g}" for name, value in zip(names, values[0], strict=False))})
-    if np.isnan(values).any():
+    if plan.ranking.has_failed(values).any():
         raise RunError("the objective returned NaN or None for this point")
     return times[1] - times[0]
 

@@ -52,6 +52,7 @@ def result_rows(summary: dict[str, Any]) -> dict[str, str]:
         **(_hypervolume_rows(summary) if summary.get("reference_point") else {}),
         **_constraint_rows(summary),
         **({"violation": f"{summary['violation']:.6g}"} if summary["violation"] > 0 else {}),
+        **({"outputs": _outputs_in_words(summary["outputs"])} if summary["outputs"] else {}),
         "generations": f"{summary['nit']:,}",
         "evaluations": f"{summary['nfev']:,} in {summary['seconds']:,.2f} s{failures}",
         "ended": summary["message"] or "not yet",
@@ -64,6 +65,17 @@ def _constraint_rows(summary: dict[str, Any]) -> dict[str, str]:
     shown, others = tightest(margins_in(summary), _SHOWN_CONSTRAINTS)
     lines = [*map(str, shown), *[f"{others} (--json prints all)"] * bool(others)]
     return {"constraints": "\n".join(lines)} if lines else {}
+
+
+def _outputs_in_words(outputs: dict[str, Any]) -> str:
+    """A front has a range for each."""
+
+    def in_words(values: Any) -> str:
+        known = [value for value in (values if isinstance(values, list) else [values]) if not math.isnan(value)]
+        return " to ".join(dict.fromkeys(f"{end(known):.6g}" for end in (min, max))) if known else "missing"
+
+    shown = [f"{name}={in_words(values)}" for name, values in outputs.items()]
+    return ", ".join(shown[:_SHOWN_GENES]) + " ... (--json prints all)" * (len(shown) > _SHOWN_GENES)
 
 
 def _best_rows(summary: dict[str, Any]) -> dict[str, str]:
@@ -99,3 +111,9 @@ def duration(seconds: float) -> str:
 
 def _short(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def reuse_in_words(account: dict[str, Any]) -> str:
+    left = ", ".join(f"{count:,} {reason}" for reason, count in account["left"].items())
+    taken = f"{account['taken']:,} evaluation{'s' * (account['taken'] != 1)} from {account['source']}"
+    return f"{taken}; left out: {left}" if left else taken

@@ -43,6 +43,10 @@ def stored_constraints(job: Mapping[str, Any], best: Mapping[str, Array]) -> dic
     return numbers | {"specifications": {name: limit["specification"] for name, limit in limits.items()}}
 
 
+def stored_outputs(job: Mapping[str, Any], best: Mapping[str, Array]) -> dict[str, Any]:
+    return by_name(job["outputs"], best["outputs"]) if "outputs" in best else {}
+
+
 def margins_in(summary: Mapping[str, Any]) -> list[Margin]:
     """There are none until an evaluation has succeeded."""
     margins = []

@@ -24,9 +24,9 @@ _GRADE_LIMIT = 1e150  # so that sums of squares cannot overflow
 
 
 class Ranking:
-    """Turns values into costs. They have a column for each goal and, if `constrained`, a last one for the violation.
+    """Turns values into costs. They have a column for each goal, each of the `limits` and each of the `outputs`.
 
-    Between the two stands the value of each constraint that has `limits`.
+    If there are constraints or outputs, a last column has the violation.
     """
 
     def __init__(
@@ -36,25 +36,40 @@ class Ranking:
         constrained: bool = False,
         penalty: float | None = None,
         limits: Limits = NO_LIMITS,
+        outputs: tuple[str, ...] = (),
     ) -> None:
         self.goals = tuple(goals)
         self.constrained = constrained
         self.penalty = penalty
         self.limits = limits
         self.objectives = len(goals)
-        self.width = len(goals) + len(limits) + constrained
+        self.outputs = outputs
+        self.width = len(goals) + len(limits) + len(outputs) + (constrained or bool(outputs))
         self._signs = np.array([-1.0 if goal == "maximize" else 1.0 for goal in goals])
 
     def constraints(self, values: Array) -> Array:
         """A column for each of the limits."""
         return values[..., self.objectives : self.objectives + len(self.limits)]
 
+    def outputs_in(self, values: Array) -> Array:
+        start = self.objectives + len(self.limits)
+        return values[..., start : start + len(self.outputs)]
+
+    def values_of(self, objectives: Array, constraints: Array, outputs: Array) -> Array:
+        if self.width == self.objectives:
+            return objectives
+        return np.concatenate([objectives, constraints, outputs, self.limits.violation(constraints)[:, None]], axis=1)
+
+    def has_failed(self, values: Array) -> Array:
+        """An output may be missing. A constraint that is missing leaves no violation."""
+        return np.asarray(np.isnan(values[..., : self.objectives]).any(axis=-1) | np.isnan(values[..., -1]))
+
     def judged_by_means(self, means: Array, draws: Array) -> Array:
         """Noisy constraints must hold for their means. `draws` has a row of draws for each row of `means`."""
         if not self.limits:
             return means
         constraints = within_draws(self.constraints(means), self.constraints(draws), axis=1)
-        return np.column_stack([means[:, : self.objectives], constraints, self.limits.violation(constraints)])
+        return self.values_of(means[:, : self.objectives], constraints, self.outputs_in(means))
 
     def costs(self, values: Array, *, strict: bool = False) -> Array:
         """A column for each objective. `strict` puts feasibility first even where the search uses a penalty."""
@@ -74,8 +89,8 @@ class Ranking:
         if self.separate_width == self.objectives:
             separate = self.costs(values)
         else:
-            separate = values[:, :-1] * np.append(self._signs, np.ones(len(self.limits)))
-        separate[np.isnan(values).any(axis=1)] = np.nan
+            separate = values[:, : self.separate_width] * np.append(self._signs, np.ones(len(self.limits)))
+        separate[self.has_failed(values)] = np.nan
         return separate
 
     def cost(self, values: Array, *, strict: bool = False) -> Array:
@@ -100,9 +115,9 @@ def _costs(values: Array, signs: Array, penalty: float, costs: Array) -> None:
     """An infeasible point has the same cost in every column, so plain dominance is constrained dominance."""
     for i in range(len(costs)):
         violation = min(values[i, -1], _WORST) if values.shape[1] > len(signs) else 0.0
-        failed = False
-        for value in values[i]:
-            failed |= np.isnan(value)
+        failed = np.isnan(values[i, -1])
+        for j in range(len(signs)):
+            failed |= np.isnan(values[i, j])
         for j in range(len(signs)):
             if failed:
                 costs[i, j] = FAILED

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from mpiga.core.arrays import Array, Table
 from mpiga.core.spreadsheets import title_of
 
@@ -28,15 +30,15 @@ def _unused(name: str, taken: set[str]) -> str:
     return name
 
 
-def of_values(values: Array, names: Sequence[str], limits: Limits | None = None) -> Table:
-    """A column for each objective, and for the violation if there are more; then those of the constraints."""
-    columns = values.T
-    violation = {_unused("violation", set(names)): columns[-1]} if len(columns) > len(names) else {}
-    table = dict(zip(names, columns, strict=False)) | violation
-    if not limits:
-        return table
-    constraints = values[:, len(names) : -1]
-    return with_constraints(table, limits.names, constraints, limits.margins(constraints))
+def of_values(values: Array, names: Sequence[str], limits: Limits | None = None, outputs: Sequence[str] = ()) -> Table:
+    """A column for each objective, and for any violation; then those of the constraints and of the outputs."""
+    objectives, constraints, further = np.hsplit(values, [len(names), len(names) + len(limits or ())])
+    table = dict(zip(names, objectives.T, strict=True))
+    if further.shape[1] and (limits or not outputs):
+        table = extended(table, [("violation", values[:, -1])])
+    if limits:
+        table = with_constraints(table, limits.names, constraints, limits.margins(constraints))
+    return extended(table, list(zip(outputs, further.T, strict=False)))
 
 
 def with_constraints(table: Table, names: Sequence[str], values: Array, margins: Array) -> Table:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpiga.core.arrays import Array
+from mpiga.evaluation.scenarios import Case
 from mpiga.parallel.comm import Comm
 
 
@@ -23,7 +24,7 @@ class Context:
 
 
 class Caller:
-    """Calls `function(x, [rng,] [comm,] *args, [what setup returned])`."""
+    """Calls `function(x, [scenario,] [rng,] [comm,] *args, [what setup returned])`."""
 
     files: Path | None = None  # that the last call has left
 
@@ -63,10 +64,11 @@ class Caller:
     def call(self, x: Any, keys: Array, *, is_batch: bool = False) -> Any:
         """`keys` has one for each point. A noisy batch gets a list of generators."""
         self.prepare()
+        first = (x.x, x.scenario.value) if type(x) is Case else (x,)
         if not self.is_noisy:
-            return self._function(x, *self._args)
+            return self._function(*first, *self._args)
         generators = [np.random.default_rng(int(key)) for key in keys]
-        return self._function(x, generators if is_batch else generators[0], *self._args)
+        return self._function(*first, generators if is_batch else generators[0], *self._args)
 
     def close(self) -> None:
         pass

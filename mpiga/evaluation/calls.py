@@ -23,6 +23,7 @@ from mpiga.evaluation.handling import Handling
 from mpiga.evaluation.noting import CallNotes, Request
 from mpiga.evaluation.returned import PLAIN_NUMBERS, store_batch, store_one
 from mpiga.evaluation.returns import Returns
+from mpiga.evaluation.scenarios import Case, Scenario
 from mpiga.spaces import Space
 from mpiga.storage.kept_files import KeptFiles
 from mpiga.storage.rows import Key, Origin, Outcome, Purpose
@@ -72,7 +73,9 @@ class Calls:
         is_in_process = type(self.caller) is Caller
         is_separate = not (is_in_process or isinstance(self.caller, GroupCaller))
         self._is_fallible = is_separate or handling.attempts > 1 or handling.on_failure not in (None, "stop")
-        self._is_bare = is_in_process and not handling.noisy  # It is a function of the point alone.
+        self._is_bare = is_in_process and not (
+            handling.noisy or handling.scenarios
+        )  # It is a function of the point alone.
         self._function: Callable[[Any], Any] | None = None
         self._most_rows = max(1, (_BATCH_GENES if callee.mode else _PLAIN_GENES) // callee.space.size)
         self._has_reported = False
@@ -151,7 +154,7 @@ class Calls:
                 ):
                     returned[row] = value
                 else:
-                    store_one(value, returned[row], returns.names, returns.objectives)
+                    store_one(value, returned[row], returns)
                 now = stopwatch.since = perf_counter()
                 row += 1
                 if now - start > slow_seconds:
@@ -182,20 +185,22 @@ class Calls:
         start = self._stopwatch.since = perf_counter()
         if callee.constraints:
             results = results[:, : callee.returns.width]
-            if not request.repeat:
+            if not request.repeat % callee.handling.repeats:
                 callee.constraints.fill(genes, request.results[:, callee.returns.width :])
         points = space.packed(genes) if callee.mode == "packed" else space.decode(genes, batch=self.is_batch)
         x = points if self.is_batch else points[0]
+        if scenario := self._scenario(request):
+            x = Case(x, scenario)
         value = (
             self._function(x) if self._function else self.caller.call(x, self._keys(request), is_batch=self.is_batch)
         )
         if self.is_batch:
-            store_batch(value, results, callee.returns.names, callee.returns.objectives)
+            store_batch(value, results, callee.returns)
         else:
-            store_one(value, results[0], callee.returns.names, callee.returns.objectives)
+            store_one(value, results[0], callee.returns)
         seconds = perf_counter() - start
         self._stopwatch.since = None
-        if self.caller.files and request.origin.purpose <= Purpose.FINAL:
+        if self.caller.files and request.origin.purpose <= Purpose.FINAL and not scenario:
             # This comes first, or a kill could leave the best evaluation without its files.
             cost = callee.ranking.cost(callee.returns.values_of(request.results), strict=True)[0]
             order = (request.origin.step, int(request.slots[0]), self._turn(request))
@@ -204,7 +209,15 @@ class Calls:
         self.notes.note(request, 0, len(genes), seconds, self.is_batch)
 
     def _turn(self, request: Request) -> int:
-        return request.turn * self._callee.handling.repeats + request.repeat
+        return request.turn * self._callee.handling.calls + request.repeat
+
+    def _scenario(self, request: Request) -> Scenario | None:
+        handling = self._callee.handling
+        return handling.scenarios[request.repeat // handling.repeats] if handling.scenarios else None
+
+    def _shown(self, request: Request) -> str:
+        scenario = self._scenario(request)
+        return shown(self._callee.space, request.genes) + (f" in the scenario {scenario.name}" if scenario else "")
 
     def _keys(self, request: Request) -> Array:
         if not self._callee.handling.noisy:
@@ -250,7 +263,7 @@ class Calls:
         ends_run = policy == "stop" or (policy is None and failure.is_exception)
         cause = failure.cause
         if self._is_fallible:
-            cause = self._keep(failure, request.genes, is_quiet=ends_run)
+            cause = self._keep(failure, request, is_quiet=ends_run)
         request.results[:] = np.nan
         self._stopwatch.seconds_lost += seconds
         if not ends_run:
@@ -264,12 +277,12 @@ class Calls:
         raise error from error.__cause__
 
     def _blame(self, error: BaseException, request: Request) -> None:
-        error.add_note(f"while evaluating {shown(self._callee.space, request.genes)}")
+        error.add_note(f"while evaluating {self._shown(request)}")
 
-    def _keep(self, failure: Failure, genes: Array, *, is_quiet: bool) -> str:
+    def _keep(self, failure: Failure, request: Request, *, is_quiet: bool) -> str:
         """Returns the cause, and where to read more."""
         kept_files = self._kept_files
-        report = f"{failure.cause}\n{shown(self._callee.space, genes)}\n\n{failure.details}"
+        report = f"{failure.cause}\n{self._shown(request)}\n\n{failure.details}"
         place = kept_files.keep_failure(report, self.caller.files)
         cause = f"{failure.cause} (kept in {place})" if place else failure.cause
         is_first = place.name == "01" if place else kept_files.folder is None and not self._has_reported

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mpiga.core.errors import notices
 from mpiga.evaluation.chunk import Chunk
 from mpiga.storage.rows import Key, Origin, Purpose
 
@@ -20,7 +21,7 @@ class Check:
     key: Key
     stored: Numbers
     tolerances: Numbers
-    session: int  # that has recorded the point
+    session: int  # that has recorded the point; for a reused one, the number of its source
     runs: list[Numbers] = field(default_factory=list)
 
     def gap(self, name: str | int) -> float:
@@ -71,6 +72,10 @@ class Finding(NamedTuple):
                 if check.gap(name) > _WIDE * widest[name]:
                     return cls(check, name)
         return cls(scatters=any(widest.values()))
+
+    def warn_of_scatter(self) -> None:
+        if self.scatters:
+            notices.warning("the objective gives different values for the same point, so it is not deterministic")
 
 
 class Checks:

@@ -1,32 +1,26 @@
-"""Sharing out a step: candidates go to whichever rank is free, in chunks sized from their measured cost."""
+"""Giving a step's candidates their values: from the cache, on this rank, or in a round of all its workers."""
 
 import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, Self
 
-import numpy as np
-
-from mpiga.core.arrays import Array
 from mpiga.core.errors import NoOutcome
 from mpiga.core.jit import clock
 from mpiga.core.population import Batch, Population
 from mpiga.evaluation.cache import Cache
 from mpiga.evaluation.checks import Checks
-from mpiga.evaluation.chunk import Chunk, Orders
+from mpiga.evaluation.chunk import Chunk
 from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.known import KnownCalls
 from mpiga.evaluation.pending import Pending
 from mpiga.evaluation.pool import WorkerPool
+from mpiga.evaluation.round import Round
 from mpiga.storage.rows import Origin
 
 # Sharing pays when a step outlasts the waking of a worker, and a candidate costs more to evaluate than to send.
 _WAKE_SECONDS = 1e-3
 _SECONDS_PER_BYTE = 1e-9
-_SHORTEST_CHUNK = 150e-6  # seconds
-_LONGEST_CHUNK = 50e-3
-_CHUNK_BYTES = 2**22
 _ROUND_BYTES = 2**25
 
 
@@ -56,7 +50,9 @@ class Dispatcher:
             inputs = batch.candidates
             inputs.slot = batch.slots
             group = None
-            is_direct = not (self._policy.is_watching or self.checks.undecided or origin.step in self.known.steps)
+            is_direct = not (
+                self._policy.is_watching or self.checks.undecided or self.known.has_any(origin.step, inputs)
+            )
             if is_direct and self._has_workers:
                 is_direct = not self._is_worth_sharing()
             if self.cache or (self._has_workers and not is_direct):
@@ -71,14 +67,16 @@ class Dispatcher:
                     self._policy.grow_wary()
                     is_direct = False
                 except BaseException:
-                    self.rescue(inputs, outputs, self.evaluator.worth_keeping(outputs))
+                    rows = self.evaluator.worth_keeping(outputs)
+                    self.pending.add(inputs.slot[rows], outputs.take(rows))
                     raise
                 if is_direct and (start or self._notes.is_costly):
-                    self._note_cost(start, len(inputs.slot))
+                    self._note_cost(start, len(inputs.slot) * self.evaluator.parts)
             if len(inputs.slot) and not is_direct:
-                with _Round(self, origin, inputs, outputs, min(self._recent_costs)) as shared:
+                with Round(self, origin, inputs, min(self._recent_costs)) as shared:
                     while shared.is_open:
                         shared.take(self.pool.next_done(shared.supply, master_works=shared.master_works))
+                outputs = self.evaluator.joined(shared.outputs)
                 self._recent_costs.append(shared.cost)
             parts = group.divide(outputs) if group else [(batch, outputs)]
             for done, own in parts:
@@ -87,7 +85,7 @@ class Dispatcher:
                 count += len(done.slots)
             for done, _ in parts:
                 yield done
-        self._step_size = count or self._step_size
+        self._step_size = count * self.evaluator.parts or self._step_size
 
     def take_check(self, chunk: Chunk) -> None:
         self._policy.again += self.checks.take(chunk)
@@ -106,10 +104,6 @@ class Dispatcher:
             else:
                 others.append(chunk)
         self._policy.ready += others
-
-    def rescue(self, inputs: Population, outputs: Population, rows: Array) -> None:
-        """Keeps what is done of a step that is ending in an error."""
-        self.pending.add(inputs.slot[rows], outputs.take(rows))
 
     def _is_worth_sharing(self) -> bool:
         cost = min(self._recent_costs)  # One slow measurement may be a hiccup.
@@ -149,112 +143,3 @@ class _Group:
         return [
             (batch, outputs[start : start + len(batch)]) for batch, start in zip(self._batches, starts, strict=False)
         ]
-
-
-class _Round:
-    """The evaluation of one set of candidates by a master and its workers."""
-
-    def __init__(
-        self, dispatcher: Dispatcher, origin: Origin, inputs: Population, outputs: Population, cost: float
-    ) -> None:
-        self.cost = cost
-        self._dispatcher = dispatcher
-        self._evaluator = dispatcher.evaluator
-        self._origin = origin
-        self._inputs = inputs.only(self._evaluator.inputs.columns)
-        self._outputs = outputs
-        self._is_done = np.zeros(len(inputs), bool)
-        self._rows = self._rows_to_evaluate()
-        self._left = len(self._rows)
-        self._most_rows = _CHUNK_BYTES // self._inputs.row_bytes
-        self._handed_out = 0
-        self._evaluated = 0
-        self._seconds = 0.0
-        self._is_first = cost == math.inf
-        self._workers = len(dispatcher.pool.workers)
-        self.master_works = master_should_work(len(self._rows), self._workers)
-        self._ranks = self._workers + self.master_works
-
-    def __enter__(self) -> Self:
-        if self._left:
-            self._dispatcher.begin_checks(self._origin)
-        return self
-
-    def __exit__(self, error_type: Any, *_: Any) -> None:
-        if error_type:
-            self._rescue()
-
-    @property
-    def is_open(self) -> bool:
-        checks = self._dispatcher.checks
-        return bool(self._left or (checks.has_begun and checks.undecided))
-
-    def _rows_to_evaluate(self) -> Array:
-        """The others are in the record, and get their values here and now."""
-        if known := self._dispatcher.known.of(self._origin.step, self._inputs.slot):
-            self._is_done = self._evaluator.needs_no_call(self._origin.step, self._inputs, known)
-            rows = np.flatnonzero(self._is_done)
-            outputs = self._evaluator.blank(len(rows))
-            self._evaluator.work(self._origin, self._inputs.take(rows), outputs, Orders(known=known))
-            self._outputs[rows] = outputs
-        return np.flatnonzero(~self._is_done)
-
-    def take(self, chunk: Chunk) -> None:
-        dispatcher = self._dispatcher
-        if chunk.probe:
-            dispatcher.take_check(chunk)
-            if dispatcher.checks.show_change:  # The resume will be refused, so no more work is wanted.
-                dispatcher.pool.halt()
-            return
-        assert chunk.outputs is not None
-        self._left -= len(chunk.label)
-        self._outputs[chunk.label] = chunk.outputs
-        self._is_done[chunk.label] = True
-        report = chunk.report
-        # A failure may be far quicker than a success. Chunks that were sized by it could hold hours of work.
-        is_typical = not (report.calls and report.last_failures and dispatcher.pool.policy.controls)
-        if report.evaluated and is_typical:
-            self._seconds += report.seconds
-            self._evaluated += report.evaluated
-            self.cost = max(self._seconds / self._evaluated, 1e-12)
-
-    def _rescue(self) -> None:
-        dispatcher = self._dispatcher
-        dispatcher.rescue(self._inputs, self._outputs, np.flatnonzero(self._is_done))
-        chunk = dispatcher.pool.ended_here
-        if chunk and chunk.inputs is not None and chunk.outputs is not None:
-            dispatcher.rescue(chunk.inputs, chunk.outputs, self._evaluator.worth_keeping(chunk.outputs))
-
-    def supply(self, for_master: bool, in_reserve: bool) -> Chunk | None:
-        waiting = len(self._rows) - self._handed_out
-        if not waiting or (in_reserve and not self._wants_reserve(waiting)):
-            return None
-        rows = self._rows[self._handed_out :][: max(1, self._chunk_size(waiting, for_master=for_master))]
-        self._handed_out += len(rows)
-        is_whole = len(rows) == len(self._is_done)
-        inputs = self._inputs if is_whole else self._inputs.take(rows)
-        return Chunk(self._origin, inputs, rows, self._dispatcher.known.of(self._origin.step, inputs.slot))
-
-    def _chunk_size(self, waiting: int, *, for_master: bool) -> int:
-        """Chunks shrink as the work runs out, so that all ranks finish together."""
-        size = math.ceil(len(self._rows) / self._ranks)
-        if self._workers:
-            size = min(size, self._most_rows)
-        if self._evaluator.calls.is_batch:
-            return size
-        wanted = _LONGEST_CHUNK / self.cost
-        if self._workers:  # The master takes less, to be back before a worker runs dry.
-            wanted = min(waiting / (2 * self._ranks), wanted) / (1 + for_master)
-        size = min(size, int(max(wanted, _SHORTEST_CHUNK / self.cost)))
-        # Early answers may be the quick ones.
-        return min(size, 1 + self._evaluated // self._ranks) if self._is_first else size
-
-    def _wants_reserve(self, waiting: int) -> bool:
-        """A busy worker gets another chunk if the master may be busy too, or slow to reach, when it is done."""
-        is_useful = self.master_works or self.cost < _LONGEST_CHUNK
-        return is_useful and not self._evaluator.calls.is_batch and waiting >= self._ranks
-
-
-def master_should_work(candidates: int, workers: int) -> bool:
-    """While it evaluates it cannot hand out work, so it joins in only if that saves a tenth of the time."""
-    return not workers or math.ceil(candidates / (workers + 1)) < 0.9 * math.ceil(candidates / workers)

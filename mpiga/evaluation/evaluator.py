@@ -18,6 +18,7 @@ class Evaluator(ABC):
     inputs: Population  # with no rows; `slot` is one of its columns
     outputs: Population
     calls: Calls
+    parts = 1  # So many ranks can share a candidate, each with its own `Origin.scenario`.
 
     def blank(self, count: int) -> Population:
         return self.outputs.blank(count)
@@ -29,7 +30,11 @@ class Evaluator(ABC):
     def worth_keeping(self, outputs: Population) -> Array:
         """After `fill` has raised: the rows on which work was done."""
 
-    def needs_no_call(self, step: int, inputs: Population, known: Mapping[Key, Array]) -> Array:
+    def joined(self, parts: Population) -> Population:
+        """The outputs of whole candidates, from those of all their first parts, then all their second, and so on."""
+        return parts
+
+    def needs_no_call(self, origin: Origin, inputs: Population, known: Mapping[Key, Array]) -> Array:
         """Which candidates are sure to be complete with the known results."""
         return np.zeros(len(inputs), bool)
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PlainValidator, PositiveFloat, model_validator
 
 from mpiga.core.settings import AnyCase, Count, Natural, SettingError, Settings, UserFunction
+from mpiga.evaluation.scenarios import Combine, Mean, Scenario, scenarios_of
 
 # None of these changes what a point is worth, so a resume may change them.
 FREE = (
@@ -35,6 +36,8 @@ class Handling(Settings):
     final_repeats: Annotated[int, Field(ge=2, le=100_000)] = 10
     setup: UserFunction | None = None
     ranks_per_evaluation: Count = 1
+    scenarios: Annotated[tuple[Scenario, ...] | None, PlainValidator(scenarios_of)] = None
+    combine: Combine | None = None  # By default it is the mean.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -42,7 +45,20 @@ class Handling(Settings):
             raise SettingError("repeats are for an objective with noisy = true")
         if self.noisy and self.cache:
             raise SettingError("a cache would freeze the noise of a noisy objective; use one or the other")
+        if self.combine and not self.scenarios:
+            raise SettingError("combine needs scenarios")
+        if self.scenarios and not self.combine:
+            vars(self)["combine"] = Mean()
         return self
+
+    @property
+    def cases(self) -> int:
+        return len(self.scenarios) if self.scenarios else 1
+
+    @property
+    def calls(self) -> int:
+        """Of one evaluation. They are numbered by scenario first, and then by repeat."""
+        return self.cases * self.repeats
 
     @property
     def attempts(self) -> int:

@@ -21,7 +21,7 @@ from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.objective import Objective
 from mpiga.local_search.base import Start
 from mpiga.operators import Brood
-from mpiga.storage.rows import Origin
+from mpiga.storage.rows import EVERY_SCENARIO, Origin
 
 
 class _Spent(BaseException):
@@ -55,7 +55,7 @@ class LocalSearchEvaluator(Evaluator):
         values[:] = lookup.completed(fresh.values, is_final=not self.calls.orders.is_watched)
 
     def fill(self, origin: Origin, inputs: Population, outputs: Population) -> None:
-        self._origin = origin
+        self._origin = origin._replace(scenario=EVERY_SCENARIO)  # Each step of a local search needs them all.
         given, made = inputs.columns, outputs.columns
         made["learned"][:], made["trace"][:], made["spent"][:] = inputs.genes, given["replay"], given["replayed"]
         made["finished"][:], outputs.values[:] = 0, np.nan

@@ -95,7 +95,7 @@ class CallNotes:
                 self._list(request, row, cause)
 
     def _failures(self, request: Request, start: int, stop: int) -> Array:
-        return np.isnan(request.results[start:stop]).any(axis=1)
+        return self._returns.has_failed(request.results[start:stop])
 
     def _weigh(self, is_slow: bool, count: int) -> None:
         kept = 0.0 if self._costly_share is None else _MEMORY**count
@@ -109,7 +109,7 @@ class CallNotes:
         recorder = self.recorder
         values, constraints = self._numbers(request, start, stop)
         for place, numbers in enumerate(values.tolist()):
-            is_failure = any(map(math.isnan, numbers))
+            is_failure = any(map(math.isnan, numbers)) and bool(self._returns.ranking.has_failed(values[place]))
             packed = values[place].tobytes() + constraints[place].tobytes()
             row = recorder.row(request.origin, request.key(start + place), seconds, is_failure, "", packed)
             recorder.add(request.origin, row)
@@ -127,7 +127,7 @@ class CallNotes:
         self.recorder.add(request.origin, rows.tobytes())
 
     def _numbers(self, request: Request, start: int, stop: int) -> tuple[Array, Array]:
-        """The values of these calls, and their constraints one by one."""
+        """The values of these calls, and their constraints and outputs one by one."""
         results = request.results[start:stop]
         return self._returns.values_of(results), results[:, self._returns.objectives :]
 
@@ -144,7 +144,7 @@ class CallNotes:
         """The cause counts only if the call has failed."""
         assert self.calls is not None
         results = request.results[row].copy()
-        is_failure = any(map(math.isnan, results.tolist()))
+        is_failure = any(map(math.isnan, results.tolist())) and bool(self._returns.has_failed(results))
         numbers = {}
         if request.origin.purpose == Purpose.CHECK and not is_failure:
             values, constraints = self._numbers(request, row, row + 1)

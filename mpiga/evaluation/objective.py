@@ -16,7 +16,7 @@ from mpiga.evaluation.evaluator import Evaluator
 from mpiga.evaluation.noting import Request
 from mpiga.operators import copied, repacked
 from mpiga.spaces import BinaryCoded, Space
-from mpiga.storage.rows import Key, Origin
+from mpiga.storage.rows import EVERY_SCENARIO, Key, Origin
 
 _BATCH_MODES = (True, False, "packed")
 
@@ -39,7 +39,7 @@ def batch_mode(function: Any, batch: BatchMode, space: Space) -> BatchMode:
 
 
 class Objective(Evaluator):
-    """A candidate's values are the mean of its repeats. A genome that stands for no point fails with no call."""
+    """It averages the repeats, and combines the scenarios. A genome that stands for no point fails with no call."""
 
     def __init__(self, callee: Callee, calls: Calls) -> None:
         self.calls = calls
@@ -49,7 +49,11 @@ class Objective(Evaluator):
         self._width = callee.ranking.width
         self._results_width = callee.returns.results_width
         has_spare_codes = self.space.meaningless(self.space.blank(0)) is not None
-        self._is_direct = not (self._returns.limits or self._repeats > 1 or has_spare_codes)
+        self._ranking = callee.ranking
+        self._combine = callee.handling.combine
+        self.parts = callee.handling.cases
+        is_one_call = callee.handling.calls == 1 and not self._combine
+        self._is_direct = is_one_call and self._width == self._ranking.objectives and not has_spare_codes
         self._finished: int | None = 0
         self.inputs = Population(genes=self.space.blank(0), slot=np.empty(0, np.int64))
         self.outputs = self.blank(0)
@@ -60,22 +64,40 @@ class Objective(Evaluator):
     def worth_keeping(self, outputs: Population) -> Array:
         return np.arange(self.calls.finished if self._finished is None else self._finished)
 
-    def needs_no_call(self, step: int, inputs: Population, known: Mapping[Key, Array]) -> Array:
+    def joined(self, parts: Population) -> Population:
+        if not self._combine:
+            return parts
+        each = parts.values.reshape(self.parts, len(parts) // self.parts, self._width)
+        return Population(values=self._combine.values(each, self._ranking))
+
+    def needs_no_call(self, origin: Origin, inputs: Population, known: Mapping[Key, Array]) -> Array:
+        repeats = range(origin.scenario * self._repeats, (origin.scenario + 1) * self._repeats)
+
         def is_known(slot: int, genome: bytes) -> bool:
-            return all(Key(step, slot, 0, repeat, genome) in known for repeat in range(self._repeats))
+            return all(Key(origin.step, slot, 0, repeat, genome) in known for repeat in repeats)
 
         genomes = (genome.tobytes() for genome in inputs.genes)
         return np.array(list(map(is_known, inputs.slot.tolist(), genomes, strict=True)), bool)
 
     def fill(self, origin: Origin, inputs: Population, outputs: Population, turn: int = 0) -> None:
         """A local search counts its evaluations of one candidate by `turn`."""
-        slots = inputs.slot
-        genes = inputs.genes
-        values = outputs.values
         if self._is_direct:
             self._finished = None
-            self.calls.make(Request(origin, slots, turn, 0, genes, values))
-            return
+            self.calls.make(Request(origin, inputs.slot, turn, 0, inputs.genes, outputs.values))
+        elif origin.scenario != EVERY_SCENARIO or not self._combine:
+            self._fill_scenario(origin, inputs, outputs.values, turn, max(origin.scenario, 0))
+        else:
+            each = np.empty((self.parts, *outputs.values.shape))
+            try:
+                for scenario, values in enumerate(each):
+                    self._fill_scenario(origin, inputs, values, turn, scenario)
+            finally:
+                self._finished = 0
+            outputs.values[:] = self._combine.values(each, self._ranking)
+
+    def _fill_scenario(self, origin: Origin, inputs: Population, values: Array, turn: int, scenario: int) -> None:
+        slots = inputs.slot
+        genes = inputs.genes
         is_spare = self.space.meaningless(genes)
         rows = np.arange(len(genes)) if is_spare is None else np.flatnonzero(~is_spare)
         results = np.zeros((self._repeats, len(rows), self._results_width))
@@ -85,7 +107,8 @@ class Objective(Evaluator):
             for repeat in range(self._repeats if len(rows) else 0):
                 results[repeat, :, of_functions] = results[0, :, of_functions]
                 try:
-                    self.calls.make(Request(origin, slots[rows], turn, repeat, genes[rows], results[repeat]))
+                    number = scenario * self._repeats + repeat
+                    self.calls.make(Request(origin, slots[rows], turn, number, genes[rows], results[repeat]))
                 finally:
                     done = self.calls.finished if repeat + 1 == self._repeats else 0
         finally:
@@ -93,7 +116,7 @@ class Objective(Evaluator):
             means = results.cumsum(axis=0)[-1, :done] / self._repeats
             means[:, of_functions] = results[0, :done, of_functions]
             if self._repeats > 1:
-                returned = slice(self._returns.objectives, self._returns.width)
+                returned = self._returns.constraint_columns
                 means[:, returned] = within_draws(means[:, returned], results[:, :done, returned], axis=0)
             values[:] = np.nan
             values[rows[:done]] = self._returns.values_of(means)

@@ -10,6 +10,7 @@ from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.scalars import PLAIN_NUMBERS as PLAIN_NUMBERS
 from mpiga.core.scalars import holds_boolean
+from mpiga.evaluation.returns import Returns
 
 _NO_TRUTH = "should return amounts, not True or False; for the constraint a <= b, return a - b"
 
@@ -46,31 +47,30 @@ def _check_amounts(constraints: Array, who: str) -> None:
         raise InputError(f"{who} {_NO_TRUTH}")
 
 
-def store_one(returned: Any, row: Array, names: Sequence[str] = (), objectives: int = 1) -> None:
-    """The values after the first `objectives` are constraints."""
-    numbers = as_numbers(_in_order(returned, names), "the objective")
+def store_one(returned: Any, row: Array, returns: Returns) -> None:
+    numbers = as_numbers(_in_order(returned, returns.names), "the objective")
     if numbers.size != len(row) and not (numbers.ndim == 0 and np.isnan(float(numbers))):
         wanted = "one number" if len(row) == 1 else f"{len(row)} numbers"
-        cure = "; several need `objectives`" if len(row) == 1 else ""
+        cure = "; several need `objectives`, `constraints` or `outputs`" if len(row) == 1 else ""
         raise InputError(f"the objective should return {wanted}, but returned {reprlib.repr(returned)}{cure}")
     numbers = numbers.ravel()
-    _check_amounts(numbers[objectives:], "the objective")
+    _check_amounts(numbers[returns.constraint_columns], "the objective")
     row[:] = numbers
 
 
-def store_batch(returned: Any, values: Array, names: Sequence[str] = (), objectives: int = 1) -> None:
-    """A row for each candidate, or a mapping of columns by name. Constraints follow the first `objectives`."""
+def store_batch(returned: Any, values: Array, returns: Returns) -> None:
+    """A row for each candidate, or a mapping of columns by name."""
     if type(returned) is np.ndarray and returned.dtype.kind == "f":  # as it nearly always is
         numbers = returned
     else:
-        numbers = as_numbers(_in_order(returned, names), "the objective")
+        numbers = as_numbers(_in_order(returned, returns.names), "the objective")
         numbers = numbers.T if isinstance(returned, Mapping) else numbers
     if values.shape[1] == 1 and numbers.shape == values.shape[:1]:
         values[:, 0] = numbers
     elif numbers.shape == values.shape and not (
         isinstance(returned, tuple) and numbers.T.shape == numbers.shape != (1, 1)
     ):
-        _check_amounts(numbers[:, objectives:], "the objective")
+        _check_amounts(numbers[:, returns.constraint_columns], "the objective")
         values[:] = numbers
     else:
         raise InputError(

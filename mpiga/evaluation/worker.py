@@ -20,7 +20,7 @@ from mpiga.parallel.comm import Comm, Tag, Transfer, as_words
 from mpiga.storage.rows import Origin
 
 DISMISSAL = np.empty(0, np.uint64)
-_HEADER = 7  # words, of which the last is the length of the note
+_HEADER = 8  # words, of which the last is the length of the note
 _SAVING_SECONDS = 3  # A failed worker waits so long for its master, which may be deep in an evaluation.
 
 

@@ -11,7 +11,7 @@ from mpiga.core.errors import InputError, unknown
 from mpiga.core.files import read_text
 from mpiga.core.functions import relative_to
 from mpiga.core.ranking import Ranking
-from mpiga.core.settings import SettingError, lower_keys
+from mpiga.core.settings import SettingError, lower_keys, several
 from mpiga.job.overrides import apply_override
 from mpiga.job.problem import INSTANCE_SUFFIXES, PLAN_KEYS, Instance, Problem
 from mpiga.operators import Scope
@@ -20,7 +20,7 @@ from mpiga.run.plan import Plan, Task
 
 _LARGEST_FILE = 2**26
 _MOST_START_CITIES = 10**6  # in all of the tours that an instance file starts with: a second or so
-_KEYS = ("problem", "x0", *(name for name in Plan.model_fields if name not in PLAN_KEYS))
+_KEYS = ("problem", "x0", "reuse", *(name for name in Plan.model_fields if name not in PLAN_KEYS))
 
 
 def load_job(path: Path, overrides: Sequence[str] = ()) -> Task:
@@ -89,7 +89,8 @@ def _task(tables: dict[str, Any], folder: Path) -> Task:
     loaded, x0 = problem.load(folder, instance), tables.pop("x0", None)
     space = loaded.space_table(lower_keys(tables["space"]))
     x0 = folder / x0 if isinstance(x0, str) else x0
+    reuse = [folder / Path(it).expanduser() if isinstance(it, str) else it for it in several(tables.pop("reuse", None))]
     plan = Plan.of(**tables | {"objective": loaded.function, "goal": loaded.goal, "space": space} | problem.aim())
     loaded.check(plan.space)
     batch, args = getattr(instance, "batch", problem.batch), () if problem.reader else problem.args
-    return Task(plan, loaded.function, batch, args, x0, problem.source(), loaded.fingerprints, folder)
+    return Task(plan, loaded.function, batch, args, x0, problem.source(), loaded.fingerprints, folder, reuse or None)

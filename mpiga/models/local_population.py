@@ -37,6 +37,7 @@ class LocalPopulation:
         self.is_founding = True  # The population has no values, or outdated ones.
         self.is_refilling = True
         self.state: Table = {}  # This is the model's own, with a row for each line.
+        self.reused: Population | None = None  # The strategies learn of these before the first population.
         algorithms = setup.algorithms
         self._local_searches = LocalSearchPlan(algorithms, setup.space, setup.ranking, setup.seed)
         self._learns = bool(self._local_searches)
@@ -187,7 +188,12 @@ class LocalPopulation:
         for strategy in self._strategies:
             if self.step:
                 strategy.restart()
+            elif self.reused:  # The islands share them.
+                self.reused.cost = workspace.ranking.cost(self.reused.values)
+                islands = np.arange(len(self.reused)) % self.tile.tiling.shape[0]
+                strategy.introduce(self.reused, islands - self.tile.ys.start)
             strategy.introduce(workspace.population, lines)
+        self.reused = None
 
     def _refill_block(self, cells: Array) -> Batch:
         rows = self.tile.rows(cells)

@@ -12,11 +12,11 @@ _GOOD_ENOUGH = 0.7
 
 
 def rounds(plan: Plan, ranks: int) -> tuple[int, int]:
-    """A step's candidates, and how many evaluations in a row they take."""
+    """A step's candidates, each counted once for each scenario, and how many evaluations in a row they take."""
     tiling, slots = plan.tiling(ranks), max(algorithm.slots for algorithm in plan.algorithms)
     per_line = len(tiling.tile(0).xs) if isinstance(plan.model, Cellular) or tiling.splits[1] > 1 else slots
     total = tiling.size if isinstance(plan.model, Cellular) else slots * tiling.shape[0]
-    return total, math.ceil(len(tiling.tile(0).ys) * per_line / (ranks // tiling.owners))
+    return total * plan.cases, math.ceil(len(tiling.tile(0).ys) * per_line * plan.cases / (ranks // tiling.owners))
 
 
 def busy_share(plan: Plan, ranks: int) -> float:
@@ -60,7 +60,7 @@ def filling(plan: Plan, ranks: int) -> dict[tuple[str, str], object]:
         return {("model", "shape"): list(squarest(ranks))}
     if others or isinstance(algorithm, SteadyState):
         return {}
-    key, value = _for_births(algorithm, max(1, ranks // plan.tiling(1).shape[0]))
+    key, value = _for_births(algorithm, max(1, ranks // (plan.tiling(1).shape[0] * plan.cases)))
     return {("algorithm", key): value}
 
 

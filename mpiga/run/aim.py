@@ -26,6 +26,7 @@ class Aim(Settings):
     # A count, names, or a goal for each name; kept as the last.
     objectives: Annotated[dict[str, AnyCase[Goal | None]], Field(min_length=1)] | None = None
     constraints: Any = None  # A count, or one form or several; kept as a tuple of forms.
+    outputs: tuple[str, ...] | None = None  # The objective returns these too, and they are only recorded.
     tolerance: _Room | dict[str, _Room] | None = None  # of equalities
     penalty: PositiveFloat | None = None  # the weight of the violation, instead of putting feasibility first
     repair: UserFunction | None = None
@@ -50,6 +51,11 @@ class Aim(Settings):
         _names(constraint_forms.returned_names(forms), "g")
         return forms
 
+    @field_validator("outputs", mode="before")
+    @classmethod
+    def _as_names(cls, given: Any) -> Any:
+        return (_names(given, "output") or None) if given else None
+
     @field_validator("tolerance", mode="before")
     @classmethod
     def _one_or_by_name(cls, given: Any) -> Any:
@@ -62,7 +68,15 @@ class Aim(Settings):
             if name in (self.objectives or ()):
                 cure = "to limit an objective, return it again under another name"
                 raise SettingError(f"{name!r} is the name of an objective; {cure}", ("constraints",))
+        for name in {*(self.objectives or ()), *constraint_forms.returned_names(self.constraints or ())}:
+            if name in (self.outputs or ()):
+                raise SettingError(f"{name!r} is recorded already, as an objective or a constraint", ("outputs",))
         return self
+
+    @property
+    def other_names(self) -> tuple[str, ...]:
+        """Those that a constraint cannot have."""
+        return (*(self.objectives or ()), *(self.outputs or ()))
 
     @property
     def constraint_functions(self) -> list[Computed]:
@@ -76,19 +90,24 @@ class Aim(Settings):
     @cached_property
     def limits(self) -> Limits:
         forms = self.constraints or ()
-        return constraint_forms.limits_of(forms, self.constraint_widths, self.tolerance, self.objectives or ())
+        return constraint_forms.limits_of(forms, self.constraint_widths, self.tolerance, self.other_names)
 
     @cached_property
     def ranking(self) -> Ranking:
         goals = [goal or self.goal for goal in (self.objectives or {"": None}).values()]
-        return Ranking(goals, constrained=bool(self.constraints), penalty=self.penalty, limits=self.limits)
+        return Ranking(
+            goals,
+            constrained=bool(self.constraints),
+            penalty=self.penalty,
+            limits=self.limits,
+            outputs=self.outputs or (),
+        )
 
     @property
     def returns(self) -> Returns:
         returned = constraint_forms.returned_names(self.constraints or ())
-        names = (*self.objectives, *returned) if self.objectives else ()
-        keeps_constraints = len(self.ranking.limits) == len(self.limits)
-        return Returns(self.ranking.objectives, returned, names, self.limits, keeps_constraints)
+        names = (*self.objectives, *returned, *self.ranking.outputs) if self.objectives else ()
+        return Returns(self.ranking, returned, names, self.limits)
 
 
 def _stated_width(function: Computed) -> int:

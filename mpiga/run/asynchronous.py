@@ -9,7 +9,8 @@ import numpy as np
 from mpiga.core.arrays import Array, Tree
 from mpiga.core.population import Batch, Population
 from mpiga.evaluation.chunk import Chunk
-from mpiga.evaluation.dispatch import Dispatcher, master_should_work
+from mpiga.evaluation.dispatch import Dispatcher
+from mpiga.evaluation.round import master_should_work
 from mpiga.models.asynchronous import AsynchronousPopulation
 from mpiga.run.interrupts import Interrupts
 from mpiga.run.local_progress import LocalProgress
@@ -103,7 +104,7 @@ class AsynchronousWorkers(SynchronousWorkers):
         self._open[ticket] = before
         origin = Origin(ticket, before, self._search.generation + 1)
         inputs = Population(genes=candidate.genes, slot=_FIRST)
-        chunk = Chunk(origin, inputs, candidate, dispatcher.known.of(ticket, _FIRST))
+        chunk = Chunk(origin, inputs, candidate, dispatcher.known.of(ticket, inputs))
         if dispatcher.cache and (values := dispatcher.cache.get(candidate.genes[0])) is not None:
             chunk.outputs = Population(values=values[None].copy())
             self._cache_hits.append(chunk)
@@ -131,4 +132,4 @@ class AsynchronousWorkers(SynchronousWorkers):
         self._next_ticket += 1
         candidate = next(self._candidates).candidates if self._spare is None else self._spare
         self._spare = None
-        return ticket, self._progress.evaluations, candidate
+        return ticket, max(self._progress.evaluations, 0), candidate

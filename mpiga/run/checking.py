@@ -2,19 +2,22 @@
 
 import math
 import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from mpiga.core.arrays import Array, Table
+from mpiga.core.ranking import Ranking
 from mpiga.evaluation.checks import FAILED, Check, Numbers
 from mpiga.parallel.comm import Comm
 from mpiga.run.local_progress import LocalProgress
 from mpiga.run.stored_run import StoredRun
 from mpiga.run.synchronous import SynchronousWorkers
-from mpiga.run.trust import Refusal, Trust
-from mpiga.storage.rows import UNKNOWN, Key, Outcome, Purpose, keys_of, named_numbers, taken
+from mpiga.run.trust import Refusal
+from mpiga.storage.rows import UNKNOWN, Key, Layout, Outcome, Purpose, keys_of, named_numbers, taken
 
-_MOST_CHECKS = 16
+MOST_CHECKS = 16
 _EVALUATIONS_PER_CHECK = 100
 _STRETCH = 64  # rows are read at each place, to find a success among them
 # Each pair is a share of the value itself, and a share of the objective's usual size for values near zero.
@@ -27,11 +30,11 @@ def choose_checks(run: StoredRun, lacking: Table, step_size: int, *, is_batch: b
     record = run.record
     unchecked = run.manifest.unchecked
     progress = run.progress_with(taken(lacking, ~np.isin(lacking["session"], unchecked)))
-    count = min(1 + progress.evaluations // _EVALUATIONS_PER_CHECK, _MOST_CHECKS)
+    count = min(1 + progress.evaluations // _EVALUATIONS_PER_CHECK, MOST_CHECKS)
     chosen: dict[bytes, tuple[Key, Numbers, int]] = {}
 
     def take_first(rows: Table) -> None:
-        for row in np.flatnonzero(_can_be_checked(rows, is_noisy=run.job["noisy"])).tolist():
+        for row in np.flatnonzero(_can_be_checked(rows, run.job)).tolist():
             (key,) = keys_of(taken(rows, slice(row, row + 1)))
             if key.genome not in chosen:
                 numbers = named_numbers(rows["values"][row], rows["constraints"][row], record.layout.constraints)
@@ -43,52 +46,80 @@ def choose_checks(run: StoredRun, lacking: Table, step_size: int, *, is_batch: b
         number = int(progress.best.evaluation)
         nearby = record.since(max(number - 2 * step_size, 0), number)
         take_first(taken(nearby, (nearby["genes"] == genes).all(axis=1)))
-        if not (chosen or run.job["noisy"]):  # The sample of a cheap objective may have left it out.
+        # The sample of a cheap objective may have left it out. One with the number 0 has been reused.
+        is_own = number > 0 or not run.manifest.reused
+        if is_own and not (chosen or run.job["noisy"] or run.scenarios):
             chosen[genes.tobytes()] = Key(0, 0, 0, 0, genes.tobytes()), dict(enumerate(values.tolist())), UNKNOWN
     places = count - len(chosen)
     for stretch in record.stretches([place / places for place in range(places)], _STRETCH):
         take_first(stretch)
     for session in unchecked:
         take_first(taken(lacking, lacking["session"] == session))
-    sizes = _usual_sizes(run)
-    return [_check(*choice, sizes, _BATCH_TOLERANCES if is_batch else _TOLERANCES) for choice in chosen.values()]
+    early = record.stretches([0.0], _STRETCH)
+    sizes = _usual_sizes(early[0], record.layout) if early else {}
+    return [_check(*choice, sizes, tolerances(is_batch=is_batch)) for choice in chosen.values()]
 
 
-def _can_be_checked(rows: Table, *, is_noisy: bool) -> Array:
+def checks_among(
+    rows: Table, layout: Layout, ranking: Ranking, most: int, shares: tuple[float, float], source: int
+) -> list[Check]:
+    """The same choice among reused rows."""
+    rows = taken(rows, rows["outcome"] == Outcome.SUCCESS)
+    if not (count := len(rows["slot"])):
+        return []
+    best = ranking.cost(np.ascontiguousarray(rows["values"]), strict=True).argmin()
+    places = np.linspace(0, count, min(count // _EVALUATIONS_PER_CHECK, most - 1), endpoint=False).astype(np.int64)
+    sizes = _usual_sizes(taken(rows, slice(_STRETCH)), layout)
+    checks = []
+    for row in dict.fromkeys([best, *places]):
+        key = Key(0, int(row), 0, int(rows["repeat"][row]), rows["genes"][row].tobytes())
+        numbers = named_numbers(rows["values"][row], rows["constraints"][row], layout.constraints)
+        checks.append(_check(key, numbers, source, sizes, shares))
+    return checks
+
+
+def tolerances(*, is_batch: bool) -> tuple[float, float]:
+    return _BATCH_TOLERANCES if is_batch else _TOLERANCES
+
+
+def _can_be_checked(rows: Table, job: Mapping[str, Any]) -> Array:
     """Noise is made again from the row's key, so that must be known."""
-    is_fit: Array = (rows["outcome"] == Outcome.SUCCESS) & (rows["repeat"] == 0) & (rows["purpose"] == Purpose.SEARCH)
-    return is_fit & (rows["step"] != UNKNOWN) if is_noisy else is_fit
+    is_fit: Array = (
+        (rows["outcome"] == Outcome.SUCCESS)
+        & (rows["repeat"] % job["repeats"] == 0)
+        & (rows["purpose"] == Purpose.SEARCH)
+    )
+    return is_fit & (rows["step"] != UNKNOWN) if job["noisy"] else is_fit
 
 
-def _usual_sizes(run: StoredRun) -> Numbers:
-    """Of each value and constraint, early in the run."""
+def _usual_sizes(rows: Table, layout: Layout) -> Numbers:
+    """Of each value and constraint in these rows, which are from early in a run."""
     sizes: Numbers = {}
-    for rows in run.record.stretches([0.0], _STRETCH):
-        names: list[str | int] = [*range(run.layout.values), *run.record.layout.constraints]
-        for name, column in zip(names, np.hstack([rows["values"], rows["constraints"]]).T, strict=True):
-            if len(finite := column[np.isfinite(column)]):
-                sizes[name] = float(np.quantile(np.abs(finite), 0.25))
+    names: list[str | int] = [*range(layout.values), *layout.constraints]
+    for name, column in zip(names, np.hstack([rows["values"], rows["constraints"]]).T, strict=True):
+        if len(finite := column[np.isfinite(column)]):
+            sizes[name] = float(np.quantile(np.abs(finite), 0.25))
     return sizes
 
 
 def _check(key: Key, numbers: Numbers, session: int, sizes: Numbers, shares: tuple[float, float]) -> Check:
     stored = {name: number for name, number in numbers.items() if not math.isnan(number)} | {FAILED: 0.0}
-    tolerances = {
+    allowed = {
         name: shares[0] * abs(number) + shares[1] * sizes.get(name, 0.0) if math.isfinite(number) else 0.0
         for name, number in stored.items()
     }
-    return Check(key, stored, tolerances, int(session))
+    return Check(key, stored, allowed, int(session))
 
 
 class ResumeChecks:
-    """All owners call each method together. Only rank 0 has the `trust`."""
+    """All owners call each method together. Only rank 0 has the `judge`, which raises `Refusal` at a change."""
 
     def __init__(
         self,
         workers: SynchronousWorkers,
         progress: LocalProgress,
         owners: Comm,
-        trust: Trust | None,
+        judge: Callable[[Sequence[Check]], None] | None,
         *,
         has_checks: bool,
     ) -> None:
@@ -98,7 +129,7 @@ class ResumeChecks:
         self._dispatcher = workers.dispatcher
         self._progress = progress
         self._owners = owners
-        self._trust = trust
+        self._judge = judge
 
     @property
     def is_in_doubt(self) -> bool:
@@ -128,8 +159,8 @@ class ResumeChecks:
         everyones = self._owners.reduce(list(self._dispatcher.checks.checks), operator.add)
         refusal = None
         try:
-            if self._trust:
-                self._trust.judge(everyones)
+            if self._judge:
+                self._judge(everyones)
         except Refusal as error:
             refusal = error
         if refusal := self._owners.broadcast(refusal):

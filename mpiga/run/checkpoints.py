@@ -8,6 +8,8 @@ import time
 from importlib import metadata
 from typing import Any, Literal
 
+import numpy as np
+
 from mpiga.core.arrays import Tree
 from mpiga.parallel.launch import library_version
 from mpiga.run.result import FACTS, Result
@@ -68,6 +70,7 @@ class Checkpoints:
                 "fun": result.fun,
                 **({} if result.stderr is None else {"stderr": result.stderr}),
                 **_constraint_arrays(result),
+                **({"outputs": np.transpose([*result.outputs.values()])} if result.outputs else {}),
             },
             **({} if result.reference_point is None else {"reference_point": result.reference_point}),
             "history": result.history,

@@ -75,7 +75,7 @@ def evaluating(
     """Yields the rank's evaluator, and any cache that stands before it. `samplers` ranks share the record's sample."""
     plan = task.plan
     callee = _callee(task, caller)
-    layout = layout_of(plan.space, plan.ranking.width)._replace(constraints=plan.limits.names)
+    layout = layout_of(plan.space, plan.ranking.width)._replace(constraints=plan.returns.further_names)
     recorder = Recorder(layout, recording.session, rank, recording.folder)
     notes = CallNotes(recorder, plan.returns, plan.space.genome_bytes)
     kept_files = KeptFiles(session=recording.session)

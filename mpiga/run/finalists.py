@@ -6,6 +6,7 @@ from mpiga.core import extremes
 from mpiga.core.arrays import Array, Table
 from mpiga.core.pareto import spread_out, undominated
 from mpiga.core.population import Batch, Pools, Population
+from mpiga.core.ranking import Ranking
 from mpiga.evaluation.dispatch import Dispatcher
 from mpiga.evaluation.handling import Handling
 from mpiga.models import LocalPopulation
@@ -36,7 +37,7 @@ def judge_finalists(handling: Handling, search: LocalPopulation, dispatcher: Dis
         mine = np.concatenate([np.empty((0, ranking.width)), *evaluated])
         draws = owners.agree(mine, lambda a, b: np.concatenate([a, b]))
         draws = draws.reshape(len(genes), repeats, -1)
-        summary = _summary(draws)
+        summary = _summary(draws, ranking)
         return summary | {"genes": genes, "values": ranking.judged_by_means(summary["values"], draws)}
 
     finalists = measure(genes, 0)
@@ -49,9 +50,9 @@ def judge_finalists(handling: Handling, search: LocalPopulation, dispatcher: Dis
     return finalists | {"after": np.array(evaluations), "spent": np.array(spent)}
 
 
-def _summary(draws: Array) -> Table:
+def _summary(draws: Array, ranking: Ranking) -> Table:
     """Infinity is a value like any other. A failed draw has none, and is counted instead."""
-    is_value = ~np.isnan(draws).any(axis=2, keepdims=True)
+    is_value = ~ranking.has_failed(draws)[..., None]
     counts = is_value.sum(axis=1)
     with np.errstate(all="ignore"):
         means = np.where(is_value, draws, 0.0).sum(axis=1) / counts

@@ -22,12 +22,12 @@ _FREE = (
 )
 # The stored population would mean nothing after a change to these.
 _FIXED = re.compile(
-    r"(space|goal|objectives|penalty|seed|track|layout|algorithm(\.\d+)?\.(kind|population|members|restarts)"
+    r"(space|goal|objectives|outputs|scenarios|combine\.kind|penalty|seed|track|layout|algorithm(\.\d+)?\.(kind|population|members|restarts)"
     r"|model\.(kind|count|shape|groups|per_objective|asynchronous))\b"
 )
 # And its values would be wrong after a change to these.
-_VALUES = re.compile(r"fingerprints\.(?!x0$)|constraints|tolerance|repair|setup|noisy|repeats")
-_OTHER_COUNT = "the count of constraints has changed"
+_VALUES = re.compile(r"fingerprints\.(?!x0$)|constraints|combine|tolerance|repair|setup|noisy|repeats")
+_OTHER_COUNT = "the count of constraints and outputs has changed"
 
 
 def changes(old: Mapping[Any, Any], new: Mapping[Any, Any], prefix: str = "") -> dict[str, str]:

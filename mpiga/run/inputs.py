@@ -55,10 +55,11 @@ class Inputs:
     def _paths_in_arguments(self, run_folder: Path | None) -> dict[str, Path]:
         task = self._task
         texts = task.function.absolute_paths if isinstance(task.function, Command) else _texts_in(task.args, _DEEPEST)
+        cases = [scenario.value for scenario in task.plan.scenarios or ()]
         bases = [Path.cwd(), *([task.job_folder.absolute()] if task.job_folder else [])]
         shared = [*bases, Path(tempfile.gettempdir()), *([run_folder] if run_folder else [])]
         found = {}
-        for text in texts:
+        for text in (*texts, *_texts_in(cases, _DEEPEST)):
             if path := next((base / text for base in bases if _is_input(base / text, shared)), None):
                 found[f"the {'folder' if path.is_dir() else 'file'} {text}"] = path
         return found

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mpiga.core.errors import InputError
+from mpiga.core.margins import stored_outputs
 from mpiga.run import record_tables, report
 from mpiga.run.result import FACTS, Result
 from mpiga.run.stored_run import StoredRun, objective_names, reading
@@ -68,6 +69,7 @@ def _saved_result(run: StoredRun, settings: dict[str, Any]) -> Result:
         settings=settings,
         objectives=names,
         reference_point=tree.get("reference_point"),
+        outputs=stored_outputs(run.job, tree["best"]),
         _limits=run.ranking.limits,
         _constraint_values=tree["best"].get("constraints", np.empty((*np.shape(fun)[:1], 0))),
     )

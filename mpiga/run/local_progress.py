@@ -52,7 +52,9 @@ class LocalProgress:
         self._line_slots = search.line_slots
         self._step_evaluations = search.step_evaluations
         generation = search.workspace.generation + 1
-        self.origin = Origin(search.step, self.evaluations, generation, search.step_evaluations > 0)
+        # The count is below 0 while a first population has reused points to come.
+        is_numbered = search.step_evaluations > 0 and self.evaluations >= 0
+        self.origin = Origin(search.step, max(self.evaluations, 0), generation, is_numbered)
 
     def add(self, results: Batch) -> None:
         ranking = self._ranking

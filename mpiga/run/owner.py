@@ -22,6 +22,7 @@ from mpiga.run.plan import Plan
 from mpiga.run.reporter import Reporter
 from mpiga.run.result import Result
 from mpiga.run.resuming import resumption_of, share_known_calls
+from mpiga.run.reuse.reused import Reused
 from mpiga.run.saving import Saver
 from mpiga.run.stop_check import BUDGET_SPENT, StopCheck
 from mpiga.run.stop_rules import StopRules
@@ -42,7 +43,11 @@ class Owner:
         checkpoints: Checkpoints,
         interrupts: Interrupts,
         options: Options,
+        reused: Reused | None,
     ) -> None:
+        """Only rank 0 has what is `reused`."""
+        self._reused = reused
+        self._checks_reused = search.owners.broadcast(checkpoints.run_folder.reused.is_unchecked)
         self._plan = plan
         self._search = search
         self._owners = search.owners
@@ -64,7 +69,7 @@ class Owner:
     def run(self) -> Outcome:
         options = self._options
         try:
-            if options.accept_change or options.keep_values or options.only_checks:
+            if options.accept_change or options.keep_values or options.only_checks or self._checks_reused:
                 self._checks.finish(even_without_work=True)
         except Refusal as refusal:
             return refusal.with_traceback(None)  # The traceback would keep the whole search alive.
@@ -101,9 +106,11 @@ class Owner:
         checks = owners.broadcast(self._run_folder.checks)
         own = checks[owners.rank :: owners.size]
         self._dispatcher.checks = Checks(own, is_noisy=self._plan.noisy, are_all=owners.size == 1)
-        if not self._options.accept_change:  # A changed objective may fail at the stored points.
+        if not (
+            self._options.accept_change or self._checks_reused
+        ):  # A changed objective may fail at the stored points.
             self._policy.learn(Evidence(tuple(check.key for check in reversed(checks))))
-        return ResumeChecks(self._workers, self._progress, owners, self._run_folder.trust, has_checks=bool(checks))
+        return ResumeChecks(self._workers, self._progress, owners, self._run_folder.judge, has_checks=bool(checks))
 
     def _resume(self) -> None:
         """Only rank 0 has a stored run, if there is one."""
@@ -113,6 +120,11 @@ class Owner:
         resumption = self._owners.broadcast(
             resumption_of(run, run_folder.lacking_rows(), self._search.tile.tiling.size)
         )
+        if reused := self._owners.broadcast(self._reused if run_folder.accept_reused() else None):
+            self._dispatcher.known.reusable = reused.calls
+            self._search.reused = reused.others
+            self._reporter.progress = reused.progress
+            self._progress.resume(reused.progress)
         if resumption:
             self._saver.restore(
                 resumption, run, checks_names=not (resumption.has_changed or self._options.accept_change)

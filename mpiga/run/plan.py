@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, field_validator
 
 from mpiga.algorithms import Strategy
@@ -70,7 +71,9 @@ class Plan(Aim, Handling):
     @classmethod
     def _bare_space(cls, space: Any) -> Any:
         if isinstance(space, Mapping) and not isinstance(space.get("kind"), str):
-            return space if {"size", "bounds", "parameters"} & space.keys() or not space else Parameters(dict(space))
+            if "parameters" in space:
+                return {"kind": "parameters", **space}
+            return space if {"size", "bounds"} & space.keys() or not space else Parameters(dict(space))
         return space if isinstance(space, Space | Mapping | str) else Reals(space)
 
     @classmethod
@@ -116,7 +119,9 @@ class Plan(Aim, Handling):
         changes = {}
         if is_ranks(table.get("population")):
             least = self.model.migrants + 2 if isinstance(self.model, Islands) else 1
-            changes["population"] = then.get("population") or max(-(-ranks // self.tiling(1).shape[0]), least)
+            changes["population"] = then.get("population") or max(
+                -(-ranks // (self.tiling(1).shape[0] * self.cases)), least
+            )
         if stored and then and "kind" not in table and had_default(stored) and then["kind"] != self.algorithms[0].kind:
             changes["kind"] = then["kind"]
         if not changes:
@@ -158,7 +163,7 @@ class Plan(Aim, Handling):
             raise InputError("a repair would lose the order of tagged bits; use constraints, or a bits space")
 
     def _check_tolerance(self) -> None:
-        check_tolerance(self.constraints or (), self.constraint_widths, self.tolerance, self.objectives or ())
+        check_tolerance(self.constraints or (), self.constraint_widths, self.tolerance, self.other_names)
 
     @property
     def is_asynchronous(self) -> bool:
@@ -178,7 +183,12 @@ class Plan(Aim, Handling):
         if functions := self.constraint_calls(batch):
             plan = self._updated(constraint_widths=functions.counted_widths(self.repairer(batch)))
             plan._check_tolerance()
-        if stored and self.constraints and stored["layout"]["values"] == self.ranking.objectives + 1:
+        if (
+            stored
+            and self.constraints
+            and stored["layout"]["values"] == self.ranking.objectives + 1
+            and not self.outputs
+        ):
             return plan._updated(ranking=Ranking(self.ranking.goals, constrained=True, penalty=self.penalty))
         return plan
 
@@ -221,6 +231,9 @@ class Plan(Aim, Handling):
         users = repairer(self.repair, self.space, batch) if self.repair else None
         return partial(self._linear_repair, users or self.space.repair) if self._linear_repair else users
 
+    def meets_linear_constraints(self, genes: Array) -> Array:
+        return self._linear_repair.holds(genes) if self._linear_repair else np.ones(len(genes), bool)
+
     @cached_property
     def _linear_repair(self) -> LinearRepair | None:
         return linear_repair(self.space, self.constraint_functions, self.constraint_widths, self.limits)
@@ -257,6 +270,7 @@ class Task:
     problem: dict[str, Any] = field(default_factory=dict)  # where the function comes from, for people to read
     fingerprints: dict[str, str] = field(default_factory=dict)  # of the files that it depends on
     job_folder: Path | None = None  # where its job file lies; a Python call has none
+    reuse: Any = None
 
     def with_plan(self, plan: Plan) -> Self:
         return replace(self, plan=plan)

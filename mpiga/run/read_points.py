@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.core.arrays import Array
+from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import InputError, unknown
 from mpiga.core.spreadsheets import (
     Row,
@@ -26,17 +26,28 @@ from mpiga.core.spreadsheets import (
 )
 from mpiga.spaces import Parameter, Parameters, Space
 
+_TITLE_ROWS = 100  # The titles are looked for among so many.
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", ".txt")
+
 
 class PointTable:
     """A point in each row. Other columns, and rows above the titles, are ignored."""
 
-    def __init__(self, path: Path, space: Space) -> None:
+    def __init__(self, path: Path, space: Space, *, is_reused: bool = False) -> None:
+        """One that `is_reused` may have a column for a fixed parameter, and lack one for a parameter with `was`."""
         self._path = path
         self._space = space
         self._parameters = space.parameters if isinstance(space, Parameters) else {}
         varied = [name for name, parameter in self._parameters.items() if parameter.value is None]
-        self._names = varied or [f"x{j}" for j in range(space.size)]
         rows, self._has_decimal_commas = read_csv(path)
+        if is_reused:
+            words = {title_of(cell) for _, cells in rows[:_TITLE_ROWS] for cell in cells}
+            needed = {name for name in varied if self._parameters[name].was is None}
+            varied = [name for name in self._parameters if name in needed or title_of(name) in words]
+        self._names = varied or [f"x{j}" for j in range(space.size)]
         self._titles, self._columns, self._rows = self._layout(rows)
         if not self._rows:
             raise InputError(f"{path} holds no points")
@@ -48,6 +59,31 @@ class PointTable:
 
     def genomes(self) -> Array:
         return np.array([self._genome(row) for row in self._rows])
+
+    def points(self) -> Any:
+        """As a batch objective gets them, whether or not they are in the space."""
+        points = [self._point(row) for row in self._rows]
+        if not self._parameters:
+            return np.array([list(point.values()) for point in points])
+        kinds = {name: object if self._parameters[name].options else float for name in self._names}
+        return {name: np.array([point[name] for point in points], kind) for name, kind in kinds.items()}
+
+    def named_values(self, needed: Sequence[str], optional: Sequence[str]) -> Table:
+        """A cell with no number is NaN."""
+        columns: dict[str, int] = {}
+        for name in (*needed, *optional):
+            if (column := self._value_column(name, list(columns.values()))) is not None:
+                columns[name] = column
+            elif name in needed:
+                raise InputError(f"{self._path} has no column named {name!r}")
+        if self._has_decimal_commas:
+            check_decimal_marks(self._path, self._rows, [*self._columns, *columns.values()])
+        return {name: np.array([self._value(row, column) for row in self._rows]) for name, column in columns.items()}
+
+    def texts(self, name: str) -> list[str]:
+        if (column := self._value_column(name, [])) is None:
+            raise InputError(f"{self._path} has no column named {name!r}")
+        return [cell_at(cells, column) for _, cells in self._rows]
 
     def values(self, objectives: Sequence[str]) -> Array:
         """A column for each objective, then the violation. A cell with no number is NaN, as for a failure."""
@@ -138,16 +174,22 @@ class PointTable:
         after_genes = [column for column in columns if column > max(self._columns)]
         return next(iter(after_genes or columns), None)
 
-    def _genome(self, row: Row) -> Any:
+    def _point(self, row: Row) -> dict[str, Any]:
         line, cells = row
         try:
-            point = {
+            return {
                 name: _gene(name, cell_at(cells, column), self._parameters.get(name), self._has_decimal_commas)
                 for name, column in zip(self._names, self._columns, strict=True)
             }
+        except InputError as error:
+            raise InputError(f"{self._path}, line {line}: {error}") from None
+
+    def _genome(self, row: Row) -> Any:
+        point = self._point(row)
+        try:
             return self._space.encode(point if self._parameters else list(point.values()))[0]
         except InputError as error:
-            raise InputError(f"{self._path}, line {line}: {str(error).replace('point 0', 'the point')}") from None
+            raise InputError(f"{self._path}, line {row[0]}: {str(error).replace('point 0', 'the point')}") from None
 
     def _value(self, row: Row, column: int) -> float:
         line, cells = row

@@ -25,25 +25,32 @@ def held_in_memory(path: Path) -> Callable[[str], Table]:
 
 
 def search_rows(run: StoredRun, rows: Table) -> Table:
-    rows = run.record.valid_rows(rows)
-    return taken(rows, rows["purpose"] == Purpose.SEARCH)
+    """The run's own calls, and those that it has reused."""
+    is_valid = (rows["version"] == run.manifest.version) & (rows["outcome"] != Outcome.VOID)
+    return taken(rows, is_valid & np.isin(rows["purpose"], (Purpose.SEARCH, Purpose.REUSED)))
 
 
 def _table(run: StoredRun, rows: Table, name: str) -> Table:
     if name == "evaluations":
         rows = search_rows(run, rows)
     before = {"evaluation": rows["evaluation"], "generation": rows["generation"]}
-    after = tables.of_values(rows["values"], objective_names(run.job), run.ranking.limits)
+    after = tables.of_values(rows["values"], objective_names(run.job), run.ranking.limits, run.ranking.outputs)
     # A run of format version 1 has its constraints only here, and not among its values.
-    more = [] if run.ranking.limits else [*zip(run.record.layout.constraints, rows["constraints"].T, strict=True)]
+    is_summed = run.ranking.constrained and not run.ranking.limits
+    more = [*zip(run.record.layout.constraints, rows["constraints"].T, strict=True)] if is_summed else []
+    scenario, repeat = np.divmod(rows["repeat"], run.job["repeats"])
+    if run.scenarios:
+        more.append(("scenario", np.array([each["name"] for each in run.scenarios])[scenario]))
     if run.job["repeats"] > 1:
-        more.append(("repeat", rows["repeat"]))
+        more.append(("repeat", repeat))
     more += [
         ("outcome", _names(Outcome)[rows["outcome"]]),
         ("cause", np.strings.decode(rows["cause"], "utf-8", "ignore")),
         ("seconds", rows["seconds"].astype(np.float64)),
         ("rank", rows["rank"]),
     ]
+    if run.manifest.reused:
+        more.append(("reused", rows["purpose"] == Purpose.REUSED))
     if name == "record":
         more += [
             ("purpose", _names(Purpose)[rows["purpose"]]),

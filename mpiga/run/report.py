@@ -11,7 +11,7 @@ import numpy as np
 from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import RunError
 from mpiga.core.hypervolume import signs_of
-from mpiga.core.margins import margins_in, tightest
+from mpiga.core.margins import by_name, margins_in, tightest
 from mpiga.core.population import evaluated_genes
 from mpiga.core.ranking import Ranking
 from mpiga.models import LocalPopulation
@@ -44,7 +44,7 @@ def report(
         x=x,
         fun=fun,
         violation=float(values[:, -1].max(initial=0)) if ranking.constrained else 0.0,
-        nfev=int(progress.evaluations),
+        nfev=max(int(progress.evaluations), 0),
         nit=max(generation, 0),
         message="",
         seed=settings["seed"],
@@ -56,6 +56,7 @@ def report(
         census={name: column.copy() for name, column in progress.census.items()},
         settings=settings,
         reference_point=signs_of(settings) * progress.reference if len(progress.reference) else None,
+        outputs=_outputs(ranking, values),
         _limits=ranking.limits,
         _constraint_values=_constraint_values(ranking, values),
     )
@@ -63,6 +64,10 @@ def report(
 
 def _constraint_values(ranking: Ranking, values: Array) -> Array:
     return ranking.constraints(values if ranking.objectives > 1 else values[0]).copy()
+
+
+def _outputs(ranking: Ranking, values: Array) -> dict[str, Any]:
+    return by_name(ranking.outputs, ranking.outputs_in(values if ranking.objectives > 1 else values[0]))
 
 
 def apply_finalists(space: Space, ranking: Ranking, result: Result, finalists: Table) -> None:
@@ -74,6 +79,7 @@ def apply_finalists(space: Space, ranking: Ranking, result: Result, finalists: T
     result.final_nfev = int(finalists["spent"])
     result.violation = float(values[:, -1].max(initial=0)) if ranking.constrained else 0.0
     result._constraint_values = _constraint_values(ranking, values)
+    result.outputs = _outputs(ranking, values)
     if objectives == 1:
         result.x = space.decode(finalists["genes"], batch=False)[0]
         result.fun = float(values[0, 0])

@@ -43,6 +43,7 @@ class Result:
     settings: dict[str, Any] = field(repr=False)  # as the tables of a job, with all defaults filled in
     _limits: Limits = field(repr=False)
     _constraint_values: Array = field(repr=False)  # one for each limit; for a front, a row of them for each point
+    outputs: dict[str, Any] = field(repr=False)  # by name; for a front, an array with a value for each point
     stderr: Any = None  # of a noisy run: the standard error of `fun`, which is then a mean of fresh evaluations
     final_nfev: int = 0  # those evaluations, which no budget counts
     output: Path | None = None  # the run folder
@@ -106,8 +107,9 @@ class Result:
         if name in ("history", "improvements"):
             return tables.flattened(getattr(self, name), self.objectives)
         if name == "front" and len(self.objectives) > 1:
-            violation = [self._limits.violation(self._constraint_values)] if self._limits else []
-            return self._table_of(self.x, np.column_stack([self.fun, self._constraint_values, *violation]))
+            constraints = self._constraint_values
+            violation = [self._limits.violation(constraints)] if self._limits else []
+            return self._table_of(self.x, np.column_stack([self.fun, constraints, *self.outputs.values(), *violation]))
         if name == "population" and (values := self._population[1]) is not None:
             return self._table_of(self.population, values)
         if name in _RECORD_TABLES and self._load_table:
@@ -120,11 +122,11 @@ class Result:
         raise InputError(unknown("table", name, known))
 
     def _table_of(self, points: Any, values: Array) -> Table:
-        return tables.of_points(points, {}, tables.of_values(values, self.objectives, self._limits))
+        return tables.of_points(points, {}, tables.of_values(values, self.objectives, self._limits, list(self.outputs)))
 
     def summary(self) -> dict[str, Any]:
         """The single facts, in plain Python types."""
-        names = ("x", "fun", "stderr", *FACTS, "constraints", "margins", "specifications")
+        names = ("x", "fun", "stderr", *FACTS, "constraints", "margins", "specifications", "outputs")
         return {name: plain(getattr(self, name)) for name in names}
 
 

@@ -12,7 +12,7 @@ from mpiga.evaluation.cache import Entries, entries_of
 from mpiga.evaluation.known import COLUMNS, KnownCalls
 from mpiga.evaluation.returns import Returns
 from mpiga.models import LocalPopulation
-from mpiga.run.stored_run import StoredRun, whole_evaluations
+from mpiga.run.stored_run import StoredRun
 from mpiga.storage import stripe_rows
 from mpiga.storage.rows import FIRST_TICKET, Purpose, row_type, taken
 
@@ -41,7 +41,7 @@ def resumption_of(run: StoredRun | None, lacking: Table | None, size: int) -> Re
         return Resumption(state, run.facts, bool(answers or run.is_outdated), {})
     unused = {}
     if not state.get("tickets"):
-        unused = whole_evaluations(lacking, run.job["repeats"], run.ranking)
+        unused = run.whole_evaluations(lacking)
         state["progress"] = run.progress_with(lacking).state()
         state["steps"] = max(state["steps"], unused["step"].max(initial=0) + 1)
     return Resumption(state, run.facts, True, unused)
@@ -67,7 +67,8 @@ def cache_entries(run: StoredRun, size: int) -> Entries:
     entries: Entries = {}
     for start in starts:
         rows = record.since(start, None if start == starts[-1] else start + stripe)
-        rows = taken(rows, np.isnan(rows["values"]).any(axis=1) == rows["outcome"].astype(bool))
+        rows = run.whole_evaluations(rows)
+        rows = taken(rows, run.ranking.has_failed(rows["values"]) == rows["has_failed"])
         entries |= entries_of(rows["genes"], rows["values"])
     return entries
 

@@ -8,6 +8,7 @@ import contextlib
 import math
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,9 @@ from mpiga.run.evaluators import Recording
 from mpiga.run.inputs import Inputs, describe_job
 from mpiga.run.plan import Task
 from mpiga.run.resuming import cache_entries
+from mpiga.run.reuse.keeping import ReusedRows
 from mpiga.run.stored_run import StoredRun, layout_of
-from mpiga.run.trust import Answer, Trust
+from mpiga.run.trust import Answer, Refusal, Trust
 from mpiga.storage import logs, version_1
 from mpiga.storage.folder import Folder, holds_run
 from mpiga.storage.kept_files import KeptFiles
@@ -41,6 +43,7 @@ class RunFolder:
         self.trust: Trust | None = None
         self.run: StoredRun | None = None  # that the folder held
         self.checks: list[Check] = []
+        self.reused = ReusedRows()
         self.is_provisional = False
         self._lacking: tuple[int, Table] | None = None  # with the version that they are of
         self._needed_from = 0  # This session's rows come after so many evaluations.
@@ -91,8 +94,31 @@ class RunFolder:
         self._answer = answer
         self._step_size = step_size
         self._inputs = Inputs(task, x0)
+        if task.reuse is not None or self.run:
+            job = describe_job(task, self._inputs, self.path) if task.reuse is not None else {}
+            self.reused.open(task, job, self.run, keep_values=answer.keep_values)
+            self.checks = self.reused.checks
+        self._version_of_reused = self.run.manifest.version if self.run else None
         if self.folder:
             self._begin_session(self.folder)
+
+    def judge(self, checks: Sequence[Check]) -> None:
+        """Raises `Refusal` if they show that the stored or the reused values do not hold."""
+        if self.reused.is_unchecked:
+            try:
+                self.reused.judge(checks)
+            except Refusal:
+                self.note_fruitless()  # The folder can then be used again.
+                raise
+        elif self.trust:
+            self.trust.judge(checks)
+
+    def accept_reused(self) -> bool:
+        """For when any checks at the start have passed. Returns whether the reused rows count."""
+        self.reused.accept()
+        if self.folder and self.trust:
+            self.reused.copy(self.folder, self.trust.manifest)
+        return not (self.run and self.run.manifest.version != self._version_of_reused)
 
     def open_unnamed(self) -> Path | None:
         if self._may_open:
@@ -159,7 +185,10 @@ class RunFolder:
         """For when no rank writes any more."""
         from mpiga.storage.pack import pack  # h5py is slow to import.
 
-        if not (self.folder and self.trust and self.takes_checkpoints and self.folder.is_held):
+        if (
+            not (self.folder and self.trust and self.takes_checkpoints and self.folder.is_held)
+            or self.reused.is_unchecked
+        ):
             return
         try:
             pack(self.folder.path, self.record, self.trust.manifest.version)
@@ -214,11 +243,12 @@ class RunFolder:
             (folder.path / logs.FOLDER).mkdir(exist_ok=True)
             if self.run and self.run.is_version_1:
                 self._migrate(self.run)
-        if self.run and (lacking := self.lacking_rows()):
+        if self.run and not self.reused.is_unchecked and (lacking := self.lacking_rows()):
             is_batch = bool(batch_mode(task.function, task.batch, task.plan.space))
             self.checks = choose_checks(self.run, lacking, self._step_size, is_batch=is_batch)
-        trust.begin_session(has_checks=bool(self.checks))
+        trust.begin_session(has_checks=bool(self.checks and not self.reused.checks))
         self.trust = trust
+        self.reused.copy(folder, trust.manifest)
 
     def _migrate(self, run: StoredRun) -> None:
         """Until the manifest is written, the copy counts for nothing."""

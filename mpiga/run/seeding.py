@@ -13,7 +13,7 @@ from mpiga.core.population import evaluated_genes
 from mpiga.core.ranking import FAILED, INFEASIBLE, Goal, Ranking
 from mpiga.run.loading import result_of
 from mpiga.run.plan import Plan
-from mpiga.run.read_points import PointTable
+from mpiga.run.read_points import PointTable, is_table
 from mpiga.run.result import Result
 from mpiga.run.stored_run import reading
 from mpiga.spaces import Bits
@@ -27,7 +27,7 @@ def first_genomes(plan: Plan, x0: Any) -> Array:
             return _of_run(plan, x0, members, members, np.c_[x0.population_fun, x0.population_violation], size)
         if isinstance(x0, str | os.PathLike):
             path = Path(os.path.expanduser(x0))  # noqa: PTH111  # Path's own raises for an unknown user.
-            read = _of_table if path.suffix.lower() in (".csv", ".tsv", ".txt") else _of_folder
+            read = _of_table if is_table(path) else _of_folder
             return read(plan, path, size)
         genes = plan.space.blank(0) if x0 is None else plan.space.encode(x0)
     except InputError as error:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mpiga.core.errors import InputError, RunError, Stopped, exit_status, notices
 from mpiga.evaluation.callers import Caller, Context, GroupCaller
 from mpiga.evaluation.command import Command
@@ -29,6 +31,7 @@ from mpiga.run.options import Options
 from mpiga.run.owner import Outcome, Owner
 from mpiga.run.plan import Task
 from mpiga.run.result import Result
+from mpiga.run.reuse.reused import Reused
 from mpiga.run.run_folder import RunFolder
 from mpiga.run.seeding import first_genomes
 from mpiga.run.stored_run import stored_job
@@ -109,6 +112,7 @@ class _Session:
         size = memory.population_bytes(plan.space, self._tiling.size)
         self._checkpoints = Checkpoints(plan.checkpoint, self.run_folder, task.function, size)
         self._x0 = plan.space.blank(0)
+        self._reused: Reused | None = None  # Only rank 0 has it.
 
     @contextlib.contextmanager
     def role(self) -> Iterator[Callable[[], Outcome]]:
@@ -177,10 +181,13 @@ class _Session:
             run_folder.open_named(None if output is True else output, resume=self._options.resume) if output else None
         )
         self._task = self._task.with_plan(plan.seeded(seed))
-        if output is False:
+        if output is False and self._task.reuse is None:
             return Recording()
         run_folder.begin(self._task, self._x0, self._answer, self._tiling.size)
-        if not output:
+        if rows := run_folder.reused.rows:
+            self._reused = Reused(plan, rows, self._tiling.size - len(self._x0))
+            self._x0 = np.concatenate([self._reused.founders, self._x0])
+        if output is None:
             run_folder.allow_unnamed()
             if isinstance(self._task.function, Command) or memory.is_large(plan.space, self._tiling):
                 run_folder.keep()
@@ -220,7 +227,7 @@ class _Session:
     def _owner(self, owners: Comm, dispatcher: Dispatcher) -> Owner:
         task = self._task
         search = task.plan.local_population(self._x0, self._tiling, owners, task.batch, task.function)
-        return Owner(task.plan, search, dispatcher, self._checkpoints, self._interrupts, self._options)
+        return Owner(task.plan, search, dispatcher, self._checkpoints, self._interrupts, self._options, self._reused)
 
     def _close_record(self, *, is_costly: bool) -> None:
         """On rank 0, once every rank's rows are in the record."""

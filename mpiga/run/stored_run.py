@@ -89,9 +89,16 @@ class StoredRun:
         from mpiga.core.ranking import Ranking
 
         goals = [goal or self.job["goal"] for goal in (self.job["objectives"] or {"": None}).values()]
+        outputs = tuple(self.job.get("outputs") or ())
         others = self.layout.values - len(goals)
         limits = Limits.described(self.job["limits"] if others > 1 else {})
-        return Ranking(goals, constrained=others > 0, limits=limits)
+        return Ranking(goals, constrained=bool(limits) or others == 1, limits=limits, outputs=outputs)
+
+    @cached_property
+    def scenarios(self) -> tuple[dict[str, str], ...]:
+        """Each has a name and a digest."""
+        stored = self.job.get("scenarios") or ()
+        return (stored,) if isinstance(stored, dict) else tuple(stored)
 
     @property
     def layout(self) -> Layout:
@@ -145,7 +152,7 @@ class StoredRun:
         from mpiga.run.progress import Progress, Update
 
         saved = self.saved_progress()
-        evaluations = whole_evaluations(lacking, self.job["repeats"], self.ranking)
+        evaluations = self.whole_evaluations(lacking)
         if not len(evaluations["slot"]):
             return saved
         update = Update.of(evaluations, self.ranking)
@@ -155,15 +162,26 @@ class StoredRun:
             update.failures = max(update.failures - (saved.failures - complete.failures), 0)
         return saved.including(update)
 
+    def whole_evaluations(self, rows: Table) -> Table:
+        """A row for each evaluation of the search whose calls are all there, with its values.
 
-def whole_evaluations(rows: Table, repeats: int, ranking: Ranking) -> Table:
-    """A row for each evaluation of the search whose calls are all there, with their mean."""
-    rows = taken(rows, rows["purpose"] == Purpose.SEARCH)
-    lasts = np.flatnonzero(rows["repeat"] == repeats - 1)
-    lasts = lasts[lasts >= repeats - 1]
-    lasts = lasts[rows["evaluation"][lasts] == rows["evaluation"][lasts - (repeats - 1)]]
-    calls = lasts[:, None] - np.arange(repeats)
-    with np.errstate(invalid="ignore"):
-        draws = rows["values"][calls]
-        means = ranking.judged_by_means(draws.mean(axis=1), draws)
-    return taken(rows, lasts) | {"values": means, "has_failed": (rows["outcome"][calls] != Outcome.SUCCESS).any(axis=1)}
+        A stored run runs none of the user's code, so there are none if a function combines the scenarios.
+        """
+        from mpiga.evaluation.scenarios import Combine
+
+        ranking = self.ranking
+        repeats = self.job["repeats"]
+        count = repeats * (len(self.scenarios) or 1)
+        kind = self.job["combine"]["kind"] if self.scenarios else None
+        rows = taken(rows, (rows["purpose"] == Purpose.SEARCH) & (kind != "custom"))
+        lasts = np.flatnonzero(rows["repeat"] == count - 1)
+        lasts = lasts[lasts >= count - 1]
+        lasts = lasts[rows["evaluation"][lasts] == rows["evaluation"][lasts - (count - 1)]]
+        calls = lasts + np.arange(1 - count, 1)[:, None]
+        draws = rows["values"][calls.reshape(-1, repeats, len(lasts) or 1).transpose(0, 2, 1).reshape(-1, repeats)]
+        with np.errstate(invalid="ignore"):
+            values = ranking.judged_by_means(draws.mean(axis=1), draws)
+        if kind and len(lasts):
+            values = Combine.kinds[kind]().values(values.reshape(-1, len(lasts), ranking.width), ranking)
+        has_failed = (rows["outcome"][calls] != Outcome.SUCCESS).any(axis=0)
+        return taken(rows, lasts) | {"values": values, "has_failed": has_failed}

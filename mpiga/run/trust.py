@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from mpiga.core.errors import InputError, notices
+from mpiga.core.errors import InputError
 from mpiga.core.files import writing_to
 from mpiga.core.fingerprints import VOLATILE
+from mpiga.core.ranking import Ranking
 from mpiga.evaluation.calls import shown
 from mpiga.evaluation.checks import FAILED, Check, Finding
 from mpiga.run import identity
@@ -25,7 +26,7 @@ from mpiga.storage.kept_files import KeptFiles
 from mpiga.storage.manifest import REFUSED, Manifest
 
 _ACCEPT = "--accept-change (accept_change=True) to discard the old values and go on with the stored population"
-_KEEP = "--keep-values (keep_values=True) if the edit was harmless"
+KEEP = "--keep-values (keep_values=True) if the edit was harmless"
 
 
 class Refusal(InputError):
@@ -48,6 +49,14 @@ class Answer:
 
     def __bool__(self) -> bool:
         return bool(self.accept_change or self.keep_values)
+
+
+def difference_in_words(check: Check, name: str | int, job: dict[str, Any], ranking: Ranking) -> str:
+    if name == FAILED:
+        return "it succeeded, and now fails"
+    names = [*objective_names(job), *ranking.limits.names, *ranking.outputs, "the violation"]
+    now = next(run[name] for run in reversed(check.runs) if name in run)
+    return f"{names[name] if isinstance(name, int) else name} was {check.stored[name]:.12g} and is now {now:.12g}"
 
 
 class Trust:
@@ -107,8 +116,7 @@ class Trust:
             except Refusal:
                 self.withdraw_session()
                 raise
-        elif finding.scatters:
-            notices.warning("the objective gives different values for the same point, so it is not deterministic")
+        finding.warn_of_scatter()
         manifest.unchecked = []
         self._write()
 
@@ -121,16 +129,14 @@ class Trust:
 
     def _refuse_unanswered(self, changes: dict[str, str]) -> None:
         if fixed := identity.fixed_among(changes):
-            cure = (
-                "Give the settings that it began with, and any --set again; or start the changed job in another folder"
-            )
+            cure = "Give the settings that it began with, and any --set again; or `reuse` it in another folder"
             raise Refusal(self._shown, "; ".join(fixed), cure)
         if identity.moves_limits(self.manifest.job, self._job) and not self._answer.accept_change:
             cause = f"the limits of the constraints have changed: {'; '.join(changes.values())}"
             raise Refusal(self._shown, cause, f"Undo that, or pass {_ACCEPT}")
         if changes and not self._answer:
             if identity.outdate_values(changes):
-                cure = f"Undo that; or pass {_KEEP}, or {_ACCEPT}"
+                cure = f"Undo that; or pass {KEEP}, or {_ACCEPT}"
             else:
                 cure = "Undo that, or pass --accept-change (accept_change=True) to go on with the stored population"
             raise Refusal(self._shown, "; ".join(changes.values()), cure)
@@ -139,13 +145,7 @@ class Trust:
         assert self._run
         space = self._run.space
         point = shown(space, np.frombuffer(check.key.genome, space.dtype)[None].copy())
-        names = [*objective_names(self._job), *self._run.ranking.limits.names, "the violation"]
-        if name == FAILED:
-            difference = f"at {point} it succeeded, and now fails"
-        else:
-            now = next(run[name] for run in reversed(check.runs) if name in run)
-            difference = f"at {point}, {names[name] if isinstance(name, int) else name} was "
-            difference += f"{check.stored[name]:.12g} and is now {now:.12g}"
+        difference = f"at {point}, {difference_in_words(check, name, self._job, self._run.ranking)}"
         if check.session in self.manifest.unchecked and not self._answer.accept_change:
             self._before.sessions[check.session] = REFUSED
             cause = f"an earlier resume ran with another objective, and was cut short: {difference}"

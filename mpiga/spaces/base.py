@@ -103,7 +103,7 @@ class Space(Choice):
     def encode(self, points: Any) -> Array:
         """The genomes of one point or of several. Any point outside the space is refused."""
         rows = numbers(points, self.size)
-        for row in np.flatnonzero(~self._holds(rows)):
+        for row in np.flatnonzero(~self.holds(rows)):
             raise InputError(f"point {row} is outside the space: {self._fault(rows[row])}")
         return self._pack(rows)
 
@@ -116,7 +116,7 @@ class Space(Choice):
         return self.encode(values)
 
     @abstractmethod
-    def _holds(self, points: Array) -> Array:
+    def holds(self, points: Array) -> Array:
         """Which rows are in the space."""
 
     @abstractmethod

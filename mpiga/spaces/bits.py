@@ -64,14 +64,14 @@ class BitString(Space):
 
     def repack(self, values: Any, like: Array) -> Array:
         bits, genes = numbers(values, self.genes), like.copy()
-        if not BitString._holds(self, bits).all():
+        if not BitString.holds(self, bits).all():
             raise InputError(BitString._fault(self, bits))
         if len(bits) != len(genes):
             raise InputError(f"{len(genes)} strings are needed, not {len(bits)}")
         genes[:, : self.words] = BitString._pack(self, bits)[:, : self.words]
         return genes
 
-    def _holds(self, points: Array) -> Array:
+    def holds(self, points: Array) -> Array:
         return np.asarray(((points == 0) | (points == 1)).all(axis=1))
 
     def _fault(self, point: Array) -> str:

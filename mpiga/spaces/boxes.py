@@ -97,7 +97,7 @@ class Box(Numeric):
             rows = np.clip(rows.astype(np.float64), -(2.0**62), 2.0**62)
         return self._pack(rows)
 
-    def _holds(self, points: Array) -> Array:
+    def holds(self, points: Array) -> Array:
         is_grained = np.rint(points) == points if self.dtype == np.int64 and points.dtype.kind == "f" else True
         return np.asarray((bounds.within(points, self.low, self.high) & is_grained).all(axis=1))
 

@@ -114,7 +114,7 @@ class BinaryCoded(BitString, Numeric):
         low, high = self._ends[:, place].tolist()
         return within_bounds(value, low, high, formats)
 
-    def _holds(self, points: Array) -> Array:
+    def holds(self, points: Array) -> Array:
         if not self.values:
             return np.asarray(bounds.within(points, *self._ends).all(axis=1))
         return np.asarray(np.all([np.isin(column, self._list(j)) for j, column in enumerate(points.T)], axis=0))

@@ -177,6 +177,14 @@ class Parameters(Continuous):
     def with_formats(self, formats: dict[str, tuple[str, ...]]) -> Self:
         return self.replace(formats=formats)
 
+    def __eq__(self, other: object) -> bool:
+        """Their order is that of the genes."""
+        return (
+            isinstance(other, Parameters) and list(self.parameters) == list(other.parameters) and super().__eq__(other)
+        )
+
+    __hash__ = Continuous.__hash__
+
     @property
     def size(self) -> int:
         return len(self.parameters)

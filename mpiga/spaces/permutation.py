@@ -38,7 +38,7 @@ class Permutation(Space):
     def decode(self, genes: Array, *, batch: bool) -> Array:
         return genes.astype(np.int64)
 
-    def _holds(self, points: Array) -> Array:
+    def holds(self, points: Array) -> Array:
         return np.asarray((np.sort(points) == np.arange(self.size)).all(axis=1))
 
     def _fault(self, point: Array) -> str:

@@ -27,6 +27,8 @@ class Manifest:
     accepted_changes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     started: float = 0.0  # The session that has not ended began at this Unix time.
     is_fruitless: bool = False  # The last session gave up with no success, so its failures are to be tried again.
+    # For each source of reused rows: its name, how many rows were taken, and how many were left for each reason.
+    reused: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     @classmethod
     def read(cls, run_folder: Path) -> Self | None:
@@ -45,7 +47,7 @@ class Manifest:
         return cls(json.loads(facts["job"]), accepted_changes=json.loads(facts["accepted_changes"]), **fields)
 
     def as_facts(self) -> dict[str, str]:
-        versions = {"version": self.version, "sessions": self.sessions}
+        versions = {"version": self.version, "sessions": self.sessions, "reused": self.reused}
         parts = {"job": self.job, "accepted_changes": self.accepted_changes, "versions": versions}
         return {name: json.dumps(part) for name, part in parts.items()}
 

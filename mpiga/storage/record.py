@@ -65,11 +65,18 @@ class Record:
         table = self._valid(tables)
         return taken(table, table["before"] >= before)
 
+    def reused(self) -> Table:
+        """Those of the present version, in the order in which they were copied."""
+        table = joined([self._empty(), *(self._read(part, 0, part.first_since(1)) for part in self._parts)])
+        table = taken(table, (table["purpose"] == Purpose.REUSED) & (table["version"] == self._manifest.version))
+        return taken(table, table["slot"].argsort())
+
     def stretches(self, shares: Sequence[float], length: int) -> list[Table]:
-        """The valid rows among `length` that follow each of these shares of the record."""
+        """The valid rows among `length` that follow each of these shares of the run's own rows."""
         ends = np.cumsum([len(part) for part in self._parts])
         stretches = []
-        for position in (int(share * len(self)) for share in shares if len(self)):
+        first = sum(account["taken"] for account in self._manifest.reused)
+        for position in (first + int(share * (len(self) - first)) for share in shares if len(self) > first):
             number = ends.searchsorted(position, side="right")
             part = self._parts[number]
             start = position - (ends[number] - len(part))
@@ -91,7 +98,7 @@ class Record:
         stripes = (taken(index, slice(start, start + size)) for start in range(0, count, size))
         return count, (self._completed(stripe, size) for stripe in stripes)
 
-    def valid_rows(self, table: Table) -> Table:
+    def _valid_rows(self, table: Table) -> Table:
         """Those that a result may rest on."""
         is_valid = table["version"] == self._manifest.version
         is_valid &= table["outcome"] != Outcome.VOID
@@ -99,7 +106,7 @@ class Record:
         return taken(table, is_valid)
 
     def _valid(self, tables: list[Table]) -> Table:
-        return self.valid_rows(arranged(joined([self._empty(), *tables])))
+        return self._valid_rows(arranged(joined([self._empty(), *tables])))
 
     def _index(self, size: int) -> Table:
         """The short columns of all rows, and the part that each row is in."""

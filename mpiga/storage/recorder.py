@@ -51,7 +51,7 @@ class Recorder:
         """`numbers` are the values and then the constraints."""
         if cause and not self.layout.has_causes:
             self.layout = self.layout._replace(has_causes=True)
-        _, before, generation, is_numbered, purpose = origin
+        _, before, generation, is_numbered, purpose, _ = origin
         step, slot, turn, repeat, genome = key
         evaluation = before + slot + 1 if is_numbered else 0
         singles = SINGLES.pack(

@@ -12,6 +12,7 @@ from mpiga.core.arrays import Array, Table
 COSTLY_SECONDS = 2e-3  # An evaluation that takes longer is always recorded.
 CAUSE_BYTES = 240
 UNKNOWN = -1  # is the step or the rank of a row whose older format did not have it
+EVERY_SCENARIO = -1
 # Evaluations outside the synchronous steps are keyed by numbers that no step reaches.
 FIRST_TICKET = 2**32  # An asynchronous run gives each candidate a ticket.
 FINAL_STEP = 2**60  # The finalists of a noisy run are keyed from here on.
@@ -24,6 +25,7 @@ class Purpose(IntEnum):
     FINAL = 1  # A finalist of a noisy run is measured afresh.
     CHECK = 2  # A resume tests whether a stored value still holds.
     CONTROL = 3  # A rank that keeps failing tries a point that is known to succeed.
+    REUSED = 4  # Another run has made the call.
 
 
 class Outcome(IntEnum):
@@ -41,6 +43,7 @@ class Origin(NamedTuple):
     generation: int = 0
     is_numbered: bool = False  # Each slot takes one evaluation, so its number is known in advance.
     purpose: Purpose = Purpose.SEARCH
+    scenario: int = EVERY_SCENARIO  # Ranks that share a candidate each get one of its scenarios.
 
 
 class Key(NamedTuple):
@@ -49,7 +52,7 @@ class Key(NamedTuple):
     step: int
     slot: int
     turn: int  # A local search makes many evaluations in one slot.
-    repeat: int  # A noisy evaluation is the mean of several calls.
+    repeat: int  # An evaluation may take several calls: for its scenarios, and to average its noise.
     genome: bytes
 
 
@@ -76,7 +79,7 @@ class Layout(NamedTuple):
     values: int  # They are laid out as `Ranking` says.
     gene_type: str
     genome_width: int
-    constraints: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()  # and outputs
     has_causes: bool = False
 
 

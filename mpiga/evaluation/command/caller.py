@@ -7,6 +7,8 @@ import signal
 import subprocess
 import tempfile
 import threading
+from collections.abc import Container, Sequence
+from numbers import Real
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -20,11 +22,25 @@ from mpiga.evaluation.failures import DISK_FULL, Failure, ending
 from mpiga.evaluation.handling import Handling
 from mpiga.evaluation.processes import ChildProcesses, Timeout, without_launcher
 from mpiga.evaluation.returns import Returns
+from mpiga.evaluation.scenarios import Case, Scenario
 from mpiga.spaces import Parameters, Space
 
 _LARGEST_SEED = 2**31 - 1  # fits any program's integer
 _FULL = tuple(os.strerror(code) for code in DISK_FULL)
 _PROBE_BYTES, _SHOWN_BYTES = 2**16, 2000
+
+
+def _placeholders_of(scenarios: Sequence[Scenario], taken: Container[str]) -> dict[str, Sequence[Any]]:
+    """The values of each in all scenarios."""
+    tables = [scenario.placeholders for scenario in scenarios]
+    names = dict.fromkeys(name for table in tables for name in table)
+    for name in names:
+        if name in taken:
+            raise InputError(f"scenarios: {name!r} is the name of another placeholder")
+        for scenario, table in zip(scenarios, tables, strict=True):
+            if not isinstance(table.get(name), str | Real | os.PathLike):
+                raise InputError(f"scenarios: {scenario.name} needs a number or text as its {name!r}")
+    return {name: [table[name] for table in tables] for name in names}
 
 
 class CommandCaller(Caller):
@@ -33,11 +49,15 @@ class CommandCaller(Caller):
         self._timeout_seconds = handling.timeout
         self._command, self._names, self._count = command, returns.names, returns.width
         extremes = ({SEED: (1, _LARGEST_SEED)} if handling.noisy else {}) | extremes_of(space)
+        of_scenarios = _placeholders_of(handling.scenarios or (), extremes)
         templates = [*command.filled.values(), *(argument for arguments in command.arguments for argument in arguments)]
         for template in templates:
-            template.check(extremes)
+            template.check(extremes | of_scenarios)
         used = {name for template in templates for name in template.names} - {SEED}
-        if not used:
+        if of_scenarios and not used & of_scenarios.keys():
+            placeholder = "{{" + list(of_scenarios)[-1] + "}}"
+            raise InputError(f"the command never gets the scenario: put {placeholder} in an argument or a template")
+        if not used - of_scenarios.keys():
             raise InputError(
                 f"the command never gets the point: put {{{{{list(extremes)[-1]}}}}} in an argument or a template"
             )
@@ -71,7 +91,8 @@ class CommandCaller(Caller):
 
     def call(self, x: Any, keys: Array, *, is_batch: bool = False) -> Any:
         self.prepare()
-        values = {SEED: 1 + int(keys[0]) % _LARGEST_SEED} | values_of(x)
+        values = {SEED: 1 + int(keys[0]) % _LARGEST_SEED}
+        values |= values_of(x.x) | x.scenario.placeholders if type(x) is Case else values_of(x)
         self.ran = [[argument.fill(values) for argument in arguments] for arguments in self._command.arguments]
         try:
             folder = self._furnish(values)

@@ -61,15 +61,15 @@ class LinearRepair:
 
     def _move(self, genes: Array) -> Array:
         """Returns the rows that still violate a constraint."""
-        rows = np.flatnonzero(~self._holds(genes))
+        rows = np.flatnonzero(~self.holds(genes))
         for _ in range(_PASSES):
             if len(rows):
                 nearest = self._nearest(self._variables.of(genes[rows]))
                 genes[rows] = self._variables.genomes(nearest, genes[rows])
-                rows = rows[~self._holds(genes[rows])]
+                rows = rows[~self.holds(genes[rows])]
         return rows
 
-    def _holds(self, genes: Array) -> Array:
+    def holds(self, genes: Array) -> Array:
         points = self._variables.of(genes)
         holds = np.empty(len(points), bool)
         block = 1 + _BLOCK // self._polytope.matrix.size
