@@ -120,6 +120,44 @@ def test_a_run_with_restarts_resumes_to_the_same_bits(population):
     testing.check_runs(mpiga.Reals((-5, 5), 3), stop, objective, seed=1, constraints=ON_SPHERE, population=population)
 
 
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize("widths", [(4, 18), (18, 4)])
+def test_a_resume_may_change_the_width(widths, asynchronous):
+    """The size of a trust region's stage follows the width."""
+    saved = {"model": mpiga.Global(asynchronous=asynchronous), "output": "run", "resume": True}
+    for width, budget in zip(widths, (36, 400), strict=True):
+        result = solve(evaluations=budget, population=width, **saved)
+    assert result.fun == pytest.approx(LEAST_SUM, abs=1e-6)
+
+
+def has_line(points):
+    """Only a line search sets one gene of a point to both of its bounds."""
+    low, high = ({second for first, second in points if first == bound} for bound in (-5, 5))
+    return bool((low & high) - {-5, 5})
+
+
+def test_the_others_get_turns_when_the_trust_region_runs_out_of_fits():
+    objective = Counted(lambda x: (x @ x, x[0] - 1))
+    solve(objective, 1, 2500, [(-5, 5)] * 2, algorithm={"effort": 0.001})
+    assert has_line(objective.points)
+
+
+def test_a_point_that_is_never_told_does_not_keep_the_others_from_their_turns():
+    """The first point after the first population is the trust region's best step."""
+    objective = Counted(lambda x: (x @ x, x[0] - 1))
+    optimizer = mpiga.Optimizer([(-5, 5)] * 2, constraints=1, model=mpiga.Global(asynchronous=True), seed=1)
+    for number in range(900):
+        (ticket,), (x,) = optimizer.ask(1)
+        if number != 16:
+            optimizer.tell(ticket, objective(x))
+    assert has_line(objective.points)
+
+
+@pytest.mark.parametrize("limit", [">= 1e308", "<= -1e200"])
+def test_a_huge_limit_raises_nothing(limit):
+    assert not solve(constraints={"radius": limit}, evaluations=100, algorithm={"effort": 0}).feasible
+
+
 @settings(max_examples=30)
 @given(
     genes=st.integers(1, 4),

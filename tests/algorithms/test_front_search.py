@@ -96,6 +96,11 @@ def test_units_that_differ_by_powers_of_two_change_no_point():
     np.testing.assert_array_equal(points(np.array([2.0**20, 1, 2.0**-20, 1])), points(np.ones(4)))
 
 
+def test_bounds_far_beyond_the_start_range_raise_nothing():
+    space = mpiga.Reals((-1e100, 1e100), 2, start=(-1, 1))
+    assert solve(lambda X: abs(X - 0.5), 2, 200, space).nfev == 200
+
+
 def test_one_objective_is_refused():
     with pytest.raises(mpiga.InputError, match="surrogate takes one"):
         mpiga.minimize(rugged, CUBE, algorithm="front_search")

@@ -1,5 +1,7 @@
 """The model-assisted search. The contract tests hold it to the same result on any rank count and after a resume."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from helpers import Counted, answer, assert_same, command, rugged, write
@@ -83,6 +85,28 @@ def test_with_noise_the_answer_is_truly_good():
         mpiga.minimize(lambda x, rng: x @ x + rng.normal(), BOX, noisy=True, stop=stop, seed=seed) for seed in range(3)
     )
     assert np.median([result.x @ result.x for result in results]) < 0.2
+
+
+def test_with_noise_it_still_converges_after_many_restarts():
+    """Each round that fails altogether ends an attempt, and the next one has a larger sample."""
+    optimizer = mpiga.Optimizer([(-5, 5)] * 2, algorithm=Surrogate(512, effort=0, noisy=True), seed=1)
+    for step in range(50):
+        ids, points = optimizer.ask()
+        values = (points * points).sum(axis=1)
+        optimizer.tell(ids, values * np.nan if 0 < step < 20 else values)
+    assert optimizer.result.fun < 1e-12
+
+
+def test_a_very_wide_round_does_not_hold_a_number_for_each_candidate_and_center():
+    """Those would take 240 MB. With noise, one search gets the whole round."""
+    optimizer = mpiga.Optimizer([(-5, 5)] * 2, algorithm=Surrogate(30_000, noisy=True), seed=1)
+    ids, points = optimizer.ask()
+    tracemalloc.start()
+    try:
+        optimizer.tell(ids, (points * points).sum(axis=1))
+        assert tracemalloc.get_traced_memory()[1] < 120e6
+    finally:
+        tracemalloc.stop()
 
 
 def test_it_starts_at_a_good_start_point():

@@ -12,12 +12,13 @@ from mpiga.core.arrays import Array
 _USUAL_DEVIATION = 0.3  # of a gene, as a share of its range
 _SMOOTHING = 1e-4
 _FARTHEST = 10  # Values beyond so many mean deviations would bend the whole model.
+_LARGEST_NUMBER = 1e30  # Numbers are in start ranges, and the fit takes their fifth power.
 
 
 class Model:
     def __init__(self, embedding: Embedding, genes: Array, values: Array) -> None:
         self._embedding = embedding
-        self._origin = embedding.numbers_of(genes).mean(axis=0)
+        self._origin = self._numbers(genes).mean(axis=0)
         distinct = np.sort(np.unique(genes, axis=0, return_index=True)[1])
         self._centers = self._features(genes[distinct])
         self._middle = np.median(values, axis=0)
@@ -31,4 +32,7 @@ class Model:
 
     def _features(self, genes: Array) -> Array:
         length = _USUAL_DEVIATION * math.sqrt(len(self._origin))
-        return self._embedding.with_flags((self._embedding.numbers_of(genes) - self._origin) / length, genes)
+        return self._embedding.with_flags((self._numbers(genes) - self._origin) / length, genes)
+
+    def _numbers(self, genes: Array) -> Array:
+        return np.asarray(self._embedding.numbers_of(genes).clip(-_LARGEST_NUMBER, _LARGEST_NUMBER))

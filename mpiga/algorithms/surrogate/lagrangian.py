@@ -19,13 +19,15 @@ class Lagrangian:
     """
 
     def __init__(self, limits: Limits, n: int) -> None:
-        self._limits = limits
+        # The values are held within `_LARGEST`, so a limit beyond it must not ask for more.
+        self._low = np.minimum(limits.low, _LARGEST)
+        self._high = np.maximum(limits.high, -_LARGEST)
         self._n = n
         self.state: State = {}
         self.clear()
 
     def clear(self) -> None:
-        self.state.update(multipliers=np.zeros(len(self._limits)), weights=np.zeros(len(self._limits)))
+        self.state.update(multipliers=np.zeros(len(self._low)), weights=np.zeros(len(self._low)))
 
     @property
     def is_set(self) -> bool:
@@ -58,7 +60,7 @@ class Lagrangian:
         """The slope of each penalty, which is the multiplier's next estimate."""
         state = self.state
         shifted = constraints + state["multipliers"] / (state["weights"] + 1e-200)
-        return np.asarray(state["weights"] * (shifted - np.clip(shifted, self._limits.low, self._limits.high)))
+        return np.asarray(state["weights"] * (shifted - np.clip(shifted, self._low, self._high)))
 
 
 def _spread(columns: Array) -> Array:

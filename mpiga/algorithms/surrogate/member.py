@@ -19,7 +19,8 @@ class Member(ABC):
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         # `attempt` is the number of the present one among those of all members, or 0.
-        self.state: State = {"attempt": 0, "ended": 0, "spent": 0.0}
+        # It has `waited` for so many rounds without room, since it last proposed a point.
+        self.state: State = {"attempt": 0, "ended": 0, "spent": 0.0, "waited": 0.0}
 
     @property
     @abstractmethod
@@ -41,6 +42,14 @@ class Member(ABC):
     @abstractmethod
     def forget_proposals(self) -> None:
         """Those that are out will not come back."""
+
+    def stop_waiting(self) -> bool:
+        """It goes on without the points that are out. Returns whether the attempt is over."""
+        self.forget_proposals()
+        return False
+
+    def end_attempt(self) -> None:
+        self.state.update(attempt=0, ended=self.state["ended"] + 1)
 
 
 class Staged(Member):
@@ -87,14 +96,20 @@ class Staged(Member):
         state["costs"][places] = results.cost
         state["values"][places] = self._archive.values_of(results)
         state["is_back"][places] = True
-        if state["handed"] < self._size or not self._is_enough(state["is_back"]):
+        return self._is_enough(state["is_back"]) and self.stop_waiting()
+
+    def stop_waiting(self) -> bool:
+        state = self.state
+        if state["handed"] < self._size:
             return False
         is_over = self._conclude(state["stage"], state["costs"], state["values"])
         self._drop_stage()
         return is_over
 
     def forget_proposals(self) -> None:
-        if self.state["handed"] > self.state["is_back"].sum():
+        """A resume with another `population` may also have restored a stage of another size."""
+        is_back = self.state["is_back"]
+        if self.state["handed"] > is_back.sum() or len(is_back) != self._size:
             self._drop_stage()
 
     def _drop_stage(self) -> None:

@@ -23,6 +23,7 @@ _POINTS_PER_TERM = 3.5  # of the quadratic
 _FEWEST_POINTS = 100
 _MOST_POINTS = 1000
 _FARTHEST = 1e12  # This is a squared distance, beyond which rounding would spoil the fit.
+_BLOCK = 2048  # So many points are predicted at a time, since each takes memory for every center.
 _NOTHING = np.empty(0)
 
 
@@ -77,6 +78,14 @@ class Model:
 
     def predict(self, genes: Array, variants: slice = slice(None)) -> Array:
         """A row for each variant, in which only the order has a meaning. An expected failure is infinite."""
+        blocks = (genes[start : start + _BLOCK] for start in range(0, len(genes), _BLOCK))
+        return np.hstack([self._predict_block(block, variants) for block in blocks])
+
+    def distance(self, genome: Array) -> float:
+        """From where it was fitted."""
+        return math.sqrt(squared_lengths(self._features(genome)[:, : self._n])[0])
+
+    def _predict_block(self, genes: Array, variants: slice) -> Array:
         state = self.state
         points = self._features(genes)
         predictions = product(state["weights"][variants], basis(state["centers"], points))
@@ -84,10 +93,6 @@ class Model:
             (signs,) = product(state["failure_weights"], basis(state["failure_centers"], points))
             predictions[:, signs > 0] = np.inf
         return predictions
-
-    def distance(self, genome: Array) -> float:
-        """From where it was fitted."""
-        return math.sqrt(squared_lengths(self._features(genome)[:, : self._n])[0])
 
     def _features(self, genes: Array) -> Array:
         state = self.state

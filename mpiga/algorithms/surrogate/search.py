@@ -76,8 +76,11 @@ class Search(Member):
         if is_first and not archive.state["has_start"] and len(rows := archive.successes()):
             origins = archive.genes[rows[: max(len(rows) // 4, 1)]]
         doublings = 0 if self._is_local else min(ended + doublings, most_doublings(self._n, LEAST_SAMPLE))
+        size = LEAST_SAMPLE << doublings
+        if self._is_noisy:  # A larger sample would end the attempt at once.
+            size = min(size, _LARGEST_NOISY_SAMPLE)
         mean = self._embedding.inward(origins).mean(axis=0)
-        self._start_at(mean, step * shrinking, LEAST_SAMPLE << doublings, len(archive) * is_first)
+        self._start_at(mean, step * shrinking, size, len(archive) * is_first)
 
     def propose(self, count: int, rng: np.random.Generator, price: float) -> Population:
         """The first point may be the mean, which is the model's best guess and is no draw."""

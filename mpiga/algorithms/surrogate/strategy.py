@@ -27,6 +27,7 @@ from mpiga.spaces import Space
 _ARCHIVED = 2000  # The models are fitted to some of so many evaluations, or of the last two rounds.
 _MOST_SEARCHES = 5
 _MOST_REGIONS = 8
+_PATIENCE = 100  # A member waits for its points for so many rounds at most, since they may never be told.
 
 
 class Surrogate(ModelAssisted):
@@ -77,6 +78,7 @@ class Surrogate(ModelAssisted):
         rounds = count / (count + sum(search.state["out"] for search in self._searches))
         for allowance in self._allowances.values():
             allowance.add_rounds(rounds)
+        self._count_waiting(rounds)
         counts = self._allocate(count)
         active = sum(1 for search in self._searches if counts[search] or search.state["out"])
         return Population.join(
@@ -92,7 +94,7 @@ class Surrogate(ModelAssisted):
             if state["attempt"] and state["attempt"] in attempts:
                 own = told if len(attempts) == 1 else told.take(np.flatnonzero(told.attempt == state["attempt"]))
                 if member.learn(own):
-                    state.update(attempt=0, ended=state["ended"] + 1)
+                    member.end_attempt()
         self._archive.note_best(told)
 
     def forget_proposals(self) -> None:
@@ -131,6 +133,19 @@ class Surrogate(ModelAssisted):
         """An asynchronous run may have any count of points out."""
         return 2**62 if self._workspace.is_asynchronous else self.population
 
+    def _count_waiting(self, rounds: float) -> None:
+        for member in self._members:
+            if member.room <= 0:
+                member.state["waited"] += rounds
+                if member.state["waited"] > _PATIENCE and member.stop_waiting():
+                    member.end_attempt()
+
+    @property
+    def _is_first_attempt_over(self) -> bool:
+        """A trust region that has used up its fits cannot end its attempt, so the first search then stands in."""
+        is_search_first = not self._allowances["regions"].is_open
+        return bool(self._members[0].state["ended"] or (is_search_first and self._searches[0].state["ended"]))
+
     def _allocate(self, count: int) -> dict[Member, int]:
         """How many candidates each member gets. The first attempt takes all that it can use. Later ones take turns."""
         members = self._members
@@ -141,7 +156,7 @@ class Surrogate(ModelAssisted):
             count -= counts[member]
         for place, search in enumerate(self._searches):
             counts[search] += (count + place) // len(self._searches)
-        if members[0].state["ended"]:
+        if self._is_first_attempt_over:
             for member, own in counts.items():
                 member.state["spent"] += own / member.share
         return counts
@@ -151,6 +166,7 @@ class Surrogate(ModelAssisted):
             self.state["attempts"] += 1
             member.state["attempt"] = self.state["attempts"]
             member.begin(self.rng)
+        member.state["waited"] = 0.0
         proposed = member.propose(count, self.rng, price)
         proposed.attempt = np.full(count, member.state["attempt"])
         return proposed
