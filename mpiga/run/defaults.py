@@ -18,15 +18,16 @@ def default_kind(scope: Scope, model: Model, settings: Set[str]) -> str:
     is_bare = settings <= {"population"}
     has_whole_populations = isinstance(model, Islands) or (isinstance(model, Global) and not model.sharded)
     suits_de = ranking.constrained and isinstance(space, Continuous) and not len(space.choices)
+    is_per_objective = getattr(model, "per_objective", False)
     has_numbers = isinstance(space, Box) and len(axes_of(space)) > 0
     if has_numbers and has_whole_populations and settings <= {"population", "effort"}:
         if ranking.objectives == 1:
             return "surrogate"
-        if not (scope.is_noisy or getattr(model, "per_objective", False)):
+        if not (scope.is_noisy or is_per_objective):
             return "front_search"
     if scope.is_asynchronous:
         return "steady_state"
-    if ranking.objectives > 1 and not isinstance(model, Cellular) and not getattr(model, "per_objective", False):
+    if ranking.objectives > 1 and not isinstance(model, Cellular) and not is_per_objective:
         return "nsga2"
     if (
         is_bare

@@ -16,6 +16,8 @@ _LARGEST_NUMBER = 1e30  # Numbers are in start ranges, and the fit takes their f
 
 
 class Model:
+    """Cubic radial basis functions plus a quadratic, fitted to each column of the values."""
+
     def __init__(self, embedding: Embedding, genes: Array, values: Array) -> None:
         self._embedding = embedding
         self._origin = self._numbers(genes).mean(axis=0)

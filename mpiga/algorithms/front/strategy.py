@@ -19,6 +19,7 @@ from mpiga.operators import Column, Scope
 from mpiga.spaces import Space
 
 _LEAST_BATCH = 16  # Candidates are made so many at a time.
+_LEAST_PARENTS = 4  # Until the elite has so many, candidates are random.
 _LARGEST_ELITE = 200
 _RECENT = 300  # The model is fitted to the elite, and to so many of the latest points.
 _MOST_FROM_MODEL = 256  # in one batch
@@ -55,7 +56,7 @@ class FrontSearch(ModelAssisted):
         self._ranking = self._workspace.ranking
         self._embedding = Embedding(self.space)
         self._variations = offspring.variations_for(self.space)
-        self._allowance = Allowance(self.effort * self._is_modelled, 150, 30)
+        self._allowance = Allowance(self.effort if self._is_modelled else 0, first=150, per_doubling=30)
         sources = len(self._variations) + 1
         genes = self.space.blank(0)
         values = np.empty((0, self._ranking.separate_width))
@@ -65,7 +66,7 @@ class FrontSearch(ModelAssisted):
             "arrivals": {"genes": genes, "values": values, "source": zeros(genes)},  # They have yet to meet the elite.
             "waiting": {"genes": genes, "source": zeros(genes)},  # They have yet to be handed out.
             "told": 0,
-            "gains": np.append(np.full(sources - 1, 1e-3), 3e-3),
+            "gains": np.append(np.full(sources - 1, 1e-3), 3e-3),  # The model starts ahead of the other sources.
             "tries": np.ones(sources),
             "allowance": self._allowance.state,
         }
@@ -75,7 +76,7 @@ class FrontSearch(ModelAssisted):
         waiting = state["waiting"]
         if len(waiting["genes"]) < count:
             self._admit_arrivals()
-            if len(state["elite"]["genes"]) < 4 or state["told"] < _LEAST_BATCH:
+            if len(state["elite"]["genes"]) < _LEAST_PARENTS or state["told"] < _LEAST_BATCH:
                 genes = self.space.sample(self.rng.bit_generator.random_raw(count))
                 return Population(genes=genes, source=zeros(genes))
             self._make_batch(max(count, _LEAST_BATCH, self._elite_size // 2))
@@ -123,13 +124,20 @@ class FrontSearch(ModelAssisted):
         for name, amounts in (("gains", gains), ("tries", None)):
             state[name] = memory * state[name] + np.bincount(sources, amounts, len(state[name]) + 1)[1:]
 
-    def _make_batch(self, count: int) -> None:
+    def _shares(self, count: int) -> Array:
+        """Each source's weight in a batch of this size."""
         state = self.state
-        self._allowance.add_rounds(1)
         rates = state["gains"] / (state["tries"] + 1e-9) + 1e-100
         rates[-1] *= self._allowance.is_open
         shares = rates / rates.sum() + _LEAST_SHARE * (rates > 0)
         shares[-1] = min(shares[-1], shares[:-1].sum() * _MOST_FROM_MODEL / max(count - _MOST_FROM_MODEL, 1))
+        return np.asarray(shares)
+
+    def _make_batch(self, count: int) -> None:
+        state = self.state
+        self._allowance.add_rounds(1)
+        shares = self._shares(count)
+        # This is stochastic universal sampling.
         places = (np.arange(count) + self.rng.random()) / count * shares.sum()
         sources = np.minimum(shares.cumsum().searchsorted(places, "right"), np.flatnonzero(shares)[-1])
         *bred, modelled = np.bincount(sources, minlength=len(shares)).tolist()
@@ -152,6 +160,7 @@ class FrontSearch(ModelAssisted):
         size = max(32, 2 * count)
         found = {"genes": elite.genes[:0], "values": elite.values[:0]}
         for _ in range(_MODEL_GENERATIONS):
+            # Each point found so far is three times as likely a parent as a member of the elite.
             parents = np.concatenate([np.tile(found["genes"], (3, 1)), elite.genes])
             broods = [offspring.children(self.space, parents, way, size, self.rng) for way in self._variations[:3]]
             genes = np.concatenate(broods)

@@ -11,7 +11,7 @@ class Allowance:
     It allows the `first` fits at once, and so many more with each doubling of the rounds beyond them.
     """
 
-    def __init__(self, effort: float, first: int, per_doubling: int) -> None:
+    def __init__(self, effort: float, *, first: int, per_doubling: int) -> None:
         self._effort = effort
         self._first = first
         self._per_doubling = per_doubling

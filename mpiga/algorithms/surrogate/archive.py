@@ -10,6 +10,8 @@ from mpiga.core.population import Population
 from mpiga.core.ranking import FAILED, INFEASIBLE, Ranking
 from mpiga.spaces import Space
 
+_LARGEST_EXCESS = 1e150  # Divided by its own inverse, it is still finite.
+
 
 class Archive:
     """The latest `size` evaluations, and the *leader*, which is the best of all. Its cost is the `record`."""
@@ -80,20 +82,21 @@ class Archive:
                 self.state["leader_values"] = self.values_of(told[best : best + 1])
 
     def successes(self) -> Array:
-        """Their rows, with the best first."""
+        """The rows of the evaluations that have not failed, with the best first."""
         rows = np.flatnonzero(self.costs < FAILED)
         if not (self.is_constrained and len(rows)):
             return rows[self.costs[rows].argsort(kind="stable")]
         return rows[np.lexsort((self.costs[rows], self.violations(self.values[rows])))]
 
     def violations(self, values: Array) -> Array:
-        """Each constraint's excess counts as a share of its usual size in the first evaluations."""
+        """Each constraint's excess counts as a share of its usual size, which the first call fixes."""
         if not len(self.state["usual_excess"]):
             self.state["usual_excess"] = np.median(abs(self._excess(self.values[self.costs < FAILED])), axis=0)
-        return np.asarray((self._excess(values).clip(0) / (self.state["usual_excess"] + 1e-150)).sum(axis=1))
+        shares = self._excess(values).clip(0) / (self.state["usual_excess"] + 1 / _LARGEST_EXCESS)
+        return np.asarray(shares.sum(axis=1))
 
     def _excess(self, values: Array) -> Array:
-        return np.asarray(self.ranking.limits.excess(values[:, 1:]).clip(-1e150, 1e150))
+        return np.asarray(self.ranking.limits.excess(values[:, 1:]).clip(-_LARGEST_EXCESS, _LARGEST_EXCESS))
 
     def random_genes(self, count: int, rng: np.random.Generator) -> Array:
         return np.asarray(self._space.sample(rng.bit_generator.random_raw(count)))

@@ -36,5 +36,5 @@ class ModelAssisted(Adaptive):
 
 
 def zeros(genes: Array, step: int = 0) -> Array:
-    """A column for candidates that the strategy has not proposed."""
+    """A `Column` for candidates that the strategy has not proposed."""
     return np.zeros(len(genes), np.int64)

@@ -84,12 +84,13 @@ class Guide:
         if len(genes) == count:
             return genes
         predicted = self._predicted(genes)
-        hopeful = np.isinf(predicted).argsort(kind="stable")[: count + screened]
-        return genes[np.sort(hopeful[predicted[hopeful].argsort(kind="stable")[:count]])]
+        hopeful = np.isinf(predicted).argsort(kind="stable")[: count + screened]  # Spares replace expected failures.
+        best = hopeful[predicted[hopeful].argsort(kind="stable")[:count]]
+        return genes[np.sort(best)]
 
     @property
     def _earned(self) -> float:
-        """From 0 to 1."""
+        """How far the most trusted variant may be used, from 0 to 1."""
         return float(max((self.state["trust"].max() - _LEAST_TRUST) / (1 - _LEAST_TRUST), 0) ** 1.7)
 
     def _predicted(self, genes: Array) -> Array:

@@ -19,6 +19,7 @@ class Member(ABC):
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         # `attempt` is the number of the present one among those of all members, or 0.
+        # It has `ended` so many attempts, and `spent` is its evaluations in turns, divided by its share.
         # It has `waited` for so many rounds without room, since it last proposed a point.
         self.state: State = {"attempt": 0, "ended": 0, "spent": 0.0, "waited": 0.0}
 
@@ -32,8 +33,8 @@ class Member(ABC):
         """Starts an attempt."""
 
     @abstractmethod
-    def propose(self, count: int, rng: np.random.Generator, price: float) -> Population:
-        """Genomes, each with a `mark` for its own use. A fit of a model counts at this `price`."""
+    def propose(self, count: int, rng: np.random.Generator, fit_weight: float) -> Population:
+        """Genomes, each with a `mark` for its own use. A fit of a model counts as `fit_weight` fits."""
 
     @abstractmethod
     def learn(self, results: Population) -> bool:
@@ -76,7 +77,7 @@ class Staged(Member):
     def room(self) -> int:
         return int(self._size - self.state["handed"])
 
-    def propose(self, count: int, rng: np.random.Generator, price: float) -> Population:
+    def propose(self, count: int, rng: np.random.Generator, fit_weight: float) -> Population:
         state = self.state
         if not state["handed"]:
             state["stage"] = self._plan(rng)

@@ -20,6 +20,7 @@ _NOISY_SMOOTHINGS = (0.3, 20.0)
 _FAILURE_SMOOTHING = 1.0
 VARIANTS = len(_POWERS) * len(_SMOOTHINGS)
 _POINTS_PER_TERM = 3.5  # of the quadratic
+_POINTS_PER_FRESH = 1.7  # After a wide round, the fit has room for all of its points and for some older ones.
 _FEWEST_POINTS = 100
 _MOST_POINTS = 1000
 _FARTHEST = 1e12  # This is a squared distance, beyond which rounding would spoil the fit.
@@ -61,7 +62,8 @@ class Model:
         state["factor"] = normal["factor"].copy()
         points = self._features(genes)
         squares = squared_lengths(points[:, : self._n])
-        nearest = squares.argsort(kind="stable")[: min(max(self._usual_points, int(1.7 * fresh)), _MOST_POINTS)]
+        count = min(max(self._usual_points, int(_POINTS_PER_FRESH * fresh)), _MOST_POINTS)
+        nearest = squares.argsort(kind="stable")[:count]
         nearest = nearest[squares[nearest] < _FARTHEST]
         has_cost = costs[nearest] < INFEASIBLE / 2
         rows = nearest[has_cost]

@@ -67,25 +67,21 @@ class Search(Member):
 
     def begin(self, rng: np.random.Generator) -> None:
         archive = self._archive
-        place, step, doublings = self._restarts
-        ended = self.state["ended"]
-        is_near, shrinking = place_of_attempt(ended, rng.random(), is_local=self._is_local)
-        is_near &= place <= 1
+        is_near, shrinking = place_of_attempt(self.state["ended"], rng.random(), is_local=self._is_local)
+        is_near &= self._restarts.place <= 1  # One local search at the leader is enough.
         is_first = is_near and not self._is_local
         origins = archive.leader.genes if is_near else archive.random_origin(rng)
         if is_first and not archive.state["has_start"] and len(rows := archive.successes()):
-            origins = archive.genes[rows[: max(len(rows) // 4, 1)]]
-        doublings = 0 if self._is_local else min(ended + doublings, most_doublings(self._n, LEAST_SAMPLE))
-        size = LEAST_SAMPLE << doublings
-        if self._is_noisy:  # A larger sample would end the attempt at once.
-            size = min(size, _LARGEST_NOISY_SAMPLE)
+            best_quarter = rows[: max(len(rows) // 4, 1)]
+            origins = archive.genes[best_quarter]
         mean = self._embedding.inward(origins).mean(axis=0)
-        self._start_at(mean, step * shrinking, size, len(archive) * is_first)
+        fresh = len(archive) if is_first else 0
+        self._start_at(mean, self._restarts.step * shrinking, self._first_size(), fresh)
 
-    def propose(self, count: int, rng: np.random.Generator, price: float) -> Population:
+    def propose(self, count: int, rng: np.random.Generator, fit_weight: float) -> Population:
         """The first point may be the mean, which is the model's best guess and is no draw."""
         state = self.state
-        has_mean = self._is_model_due and self._advance_on_model(rng, price)
+        has_mean = self._is_model_due and self._advance_on_model(rng, fit_weight)
         genes = self._guide.draw(count, rng)
         marks = np.full(count, state["updates"])
         if has_mean:
@@ -110,6 +106,14 @@ class Search(Member):
 
     def forget_proposals(self) -> None:
         self.state["out"] = 0
+
+    def _first_size(self) -> int:
+        """Of a new attempt's sample. Under noise, one above the largest would end the attempt at once."""
+        if self._is_local:
+            return LEAST_SAMPLE
+        doublings = min(self.state["ended"] + self._restarts.doublings, most_doublings(self._n, LEAST_SAMPLE))
+        size: int = LEAST_SAMPLE << doublings
+        return min(size, _LARGEST_NOISY_SAMPLE) if self._is_noisy else size
 
     def _start_at(self, mean: Array, sigma: float, size: int, fresh: int) -> None:
         """A sample has at least `size` points. So many evaluations are `fresh`, in that no model has used them."""
@@ -139,8 +143,8 @@ class Search(Member):
         has_costs = not self._archive.is_constrained or self._lagrangian.is_set
         return bool(state["is_sound"] and has_points and has_costs)
 
-    def _advance_on_model(self, rng: np.random.Generator, price: float) -> bool:
-        """Returns whether the distribution has moved. A fit for a few fresh points has a lower price."""
+    def _advance_on_model(self, rng: np.random.Generator, fit_weight: float) -> bool:
+        """Returns whether the distribution has moved. A fit for a few fresh points counts for less."""
         state = self.state
         archive = self._archive
         fresh = state["fresh"]
@@ -148,7 +152,7 @@ class Search(Member):
         if not self._allowance.is_open:
             self._guide.drop_model()
             return False
-        self._allowance.spend(price * min(fresh / LEAST_SAMPLE, 1) ** 0.5)
+        self._allowance.spend(fit_weight * min(fresh / LEAST_SAMPLE, 1) ** 0.5)
         costs = self._lagrangian.costs(archive.values) if archive.is_constrained else archive.costs
         self._guide.refit(archive.genes, costs, fresh)
         generations, state["is_sound"] = self._guide.advance(fresh, rng)
@@ -189,21 +193,22 @@ class Search(Member):
     def _still_likely(self, results: Population) -> Population:
         """The distribution has moved on since they were drawn. Those that it has left far behind would pull it back."""
         z, _ = self._normal.standardized(results.genes)
-        return results.take(np.flatnonzero((z * z).sum(axis=1) < self._n + 3 * math.sqrt(2 * self._n)))
+        longest = self._n + 3 * math.sqrt(2 * self._n)  # A draw's squared length is rarely three deviations too long.
+        return results.take(np.flatnonzero((z * z).sum(axis=1) < longest))
 
     def _is_stuck(self, costs: Array, record: float) -> bool:
         state = self.state
         spread = self._normal.spread
         least = float(costs[0])
-        if spread < 1e-3 and not float(costs[len(costs) * 3 // 4]) - least > 1e-13 * abs(least):
+        is_flat = not float(costs[len(costs) * 3 // 4]) - least > 1e-13 * abs(least)
+        if is_flat and spread < 1e-3:
             return True
         if self._is_noisy:
             self._adapt_to_noise(costs[len(costs) // 2])
             return bool(state["size"] > _LARGEST_NOISY_SAMPLE)
         window = len(state["bests"])
-        is_local = self._is_local
         return stagnation.is_stuck(
-            state, costs, state["samples"], window, record=record, spread=spread, is_local=is_local
+            state, costs, state["samples"], window, record=record, spread=spread, is_local=self._is_local
         )
 
     def _adapt_to_noise(self, median: float) -> None:

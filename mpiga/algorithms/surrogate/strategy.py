@@ -53,18 +53,22 @@ class Surrogate(ModelAssisted):
 
     def start(self) -> State:
         workspace = self._workspace
-        size = max(_ARCHIVED, 2 * self.population) * self._is_modelled
-        self._archive = Archive(self.space, workspace.ranking, size, has_start=workspace.has_x0 or workspace.step > 0)
-        self._allowances = {"searches": Allowance(self.effort, 180, 30), "regions": Allowance(self.effort, 200, 100)}
+        size = max(_ARCHIVED, 2 * self.population) if self._is_modelled else 0
+        has_start = workspace.has_x0 or workspace.step > 0  # A later start is from a population that has evolved.
+        self._archive = Archive(self.space, workspace.ranking, size, has_start=has_start)
+        self._allowances = {
+            "searches": Allowance(self.effort, first=180, per_doubling=30),
+            "regions": Allowance(self.effort, first=200, per_doubling=100),
+        }
         self._searches = self._made_searches()
         is_exact_in_reals = not self.noisy and len(real_genes(self.space)) > 0
-        regions = (
-            self._made_regions() if is_exact_in_reals and self._is_modelled and self._archive.is_constrained else []
-        )
+        has_regions = is_exact_in_reals and self._is_modelled and self._archive.is_constrained
+        regions = self._made_regions() if has_regions else []
         lines = [self._made_line_search()] if is_exact_in_reals else []
         # Those that take turns come first. The others get only what a wide round has left.
-        self._members: list[Member] = [*regions[:1], *self._searches[:2], *lines, *regions[1:], *self._searches[2:]]
-        self._taking_turns = len(regions[:1] + self._searches[:2] + lines)
+        self._taking_turns: list[Member] = [*regions[:1], *self._searches[:2], *lines]
+        self._others: list[Member] = [*regions[1:], *self._searches[2:]]
+        self._members = self._taking_turns + self._others
         named: dict[str, Sequence[Member]] = {"search": self._searches, "region": regions, "lines": lines}
         state = {f"{kind}{place}": it.state for kind, members in named.items() for place, it in enumerate(members)}
         state |= {name: allowance.state for name, allowance in self._allowances.items()}
@@ -75,15 +79,15 @@ class Surrogate(ModelAssisted):
         if archive.state["told"] < LEAST_SAMPLE or archive.record == FAILED:
             genes = archive.random_genes(count, self.rng)
             return Population(genes=genes, mark=zeros(genes), attempt=zeros(genes))
+        # Asynchronously, a round is as many candidates as are out at once.
         rounds = count / (count + sum(search.state["out"] for search in self._searches))
         for allowance in self._allowances.values():
             allowance.add_rounds(rounds)
         self._count_waiting(rounds)
         counts = self._allocate(count)
         active = sum(1 for search in self._searches if counts[search] or search.state["out"])
-        return Population.join(
-            [self._propose(member, own, 1 / max(active, 1)) for member, own in counts.items() if own]
-        )
+        fit_weight = 1 / max(active, 1)  # The fits of all searches in a round count as one.
+        return Population.join([self._propose(member, own, fit_weight) for member, own in counts.items() if own])
 
     def tell(self, results: Results) -> None:
         told = results.individuals
@@ -148,25 +152,24 @@ class Surrogate(ModelAssisted):
 
     def _allocate(self, count: int) -> dict[Member, int]:
         """How many candidates each member gets. The first attempt takes all that it can use. Later ones take turns."""
-        members = self._members
-        in_turn = sorted(members[: self._taking_turns], key=lambda member: member.state["spent"])
-        counts = dict.fromkeys(members, 0)
-        for member in (*in_turn, *members[self._taking_turns :]):
+        in_turn = sorted(self._taking_turns, key=lambda member: member.state["spent"])
+        counts = dict.fromkeys(self._members, 0)
+        for member in in_turn + self._others:
             counts[member] = max(min(member.room, count), 0)
             count -= counts[member]
-        for place, search in enumerate(self._searches):
+        for place, search in enumerate(self._searches):  # They share what nobody has room for.
             counts[search] += (count + place) // len(self._searches)
         if self._is_first_attempt_over:
             for member, own in counts.items():
                 member.state["spent"] += own / member.share
         return counts
 
-    def _propose(self, member: Member, count: int, price: float) -> Population:
+    def _propose(self, member: Member, count: int, fit_weight: float) -> Population:
         if not member.state["attempt"]:
             self.state["attempts"] += 1
             member.state["attempt"] = self.state["attempts"]
             member.begin(self.rng)
         member.state["waited"] = 0.0
-        proposed = member.propose(count, self.rng, price)
+        proposed = member.propose(count, self.rng, fit_weight)
         proposed.attempt = np.full(count, member.state["attempt"])
         return proposed

@@ -8,7 +8,7 @@ from mpiga.algorithms.adaptive.embedding import axes_of
 from mpiga.algorithms.surrogate.allowance import Allowance
 from mpiga.algorithms.surrogate.archive import Archive
 from mpiga.algorithms.surrogate.member import Staged
-from mpiga.algorithms.surrogate.region.forecast import Forecast, are_usable, forecast
+from mpiga.algorithms.surrogate.region.forecast import AT_RADIUS, Forecast, are_usable, forecast
 from mpiga.algorithms.surrogate.region.frame import Frame
 from mpiga.algorithms.surrogate.region.subproblem import HIGHEST_PRICE
 from mpiga.core.arrays import Array
@@ -22,6 +22,10 @@ _LARGEST_RADIUS = 0.5
 _SMALLEST_RADIUS = 1e-9
 _PRECISION = 1e-10  # It has converged when it expects no more gain than a step of this length would bring.
 _FREE_VIOLATION = 0.2  # Above this, the violation may not grow.
+_ENOUGH_BACK = 0.6  # A stage can end with this share of its points.
+_GROWTH = 1.8  # After a step that brings half of the expected gain, the radius is so many times its length.
+_SLIGHT_GROWTH = 1.1  # This is for a step that brings less.
+_SHRINKING = 0.5  # This is for one that brings nothing.
 _WINDOW = 5  # Progress is judged over so many stages.
 
 
@@ -99,7 +103,7 @@ class TrustRegion(Staged):
                 around = frame.around(found.best.step, distance, self._size - len(found.trials), rng)
                 return frame.genes_at(np.vstack([found.trials, around]))
             steps = frame.around(np.zeros(self._n), 1.0, self._size, rng)
-        steps[0] *= has_center
+        steps[0] *= has_center  # A center that has no values is evaluated first.
         return frame.genes_at(steps)
 
     def _expect(self, found: Forecast) -> None:
@@ -110,8 +114,8 @@ class TrustRegion(Staged):
         state["expected_merit"] = float(found.best.objective + price * found.best.excess)
 
     def _is_enough(self, is_back: Array) -> bool:
-        """It does not wait for the slowest."""
-        return bool(is_back[0] and is_back.mean() >= 0.6)
+        """It waits for the best step, but not for the slowest of the others."""
+        return bool(is_back[0] and is_back.mean() >= _ENOUGH_BACK)
 
     def _conclude(self, genes: Array, costs: Array, values: Array) -> bool:
         state = self.state
@@ -123,6 +127,7 @@ class TrustRegion(Staged):
             return self._move(genes, values) if state["has_model"] else self._go_on_blind(genes, values)
 
     def _go_on_blind(self, genes: Array, values: Array) -> bool:
+        """After a stage with no model. The center stays, unless it has failed. Returns whether the attempt is over."""
         state = self.state
         is_usable = are_usable(values)
         first = is_usable.argmax()
@@ -147,9 +152,9 @@ class TrustRegion(Staged):
         hoped = merits[0] - state["expected_merit"]
         if best:
             length = abs(self._frame.steps_to(genes[best : best + 1])).max()
-            self._resize(length * (1.8 if gain > hoped / 2 else 1.1))
+            self._resize(length * (_GROWTH if gain > hoped / 2 else _SLIGHT_GROWTH))
         else:
-            self._resize(min(state["length"], 1) * 0.5)
+            self._resize(min(state["length"], 1) * _SHRINKING)
         state.update(center=genes[best : best + 1], center_values=values[best])
         unit = units[0] if units[0] < np.inf else 0.0
         ratio = excesses[best] / excesses[0] if excesses[0] > 0 else 0.0
@@ -176,7 +181,7 @@ class TrustRegion(Staged):
         state = self.state
         gains = state["gains"]
         gap = objective - state["rival"]
-        is_settling = len(gains) >= 2 and state["length"] < 0.99  # The models have an optimum within the radius.
+        is_settling = len(gains) >= 2 and state["length"] < AT_RADIUS  # The models have an optimum within the radius.
         latest_gain = gains[-1] if state["length"] < 0.1 else gains[-2:].sum()
         if is_settling and gap > 3 * latest_gain:
             return True

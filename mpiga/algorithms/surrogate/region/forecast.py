@@ -11,7 +11,8 @@ from mpiga.algorithms.surrogate.region.frame import Frame
 from mpiga.algorithms.surrogate.region.subproblem import Solution, Subproblem
 from mpiga.core.arrays import Array
 
-MOST_TRIALS = 5
+AT_RADIUS = 0.99  # A longer step has been cut short by the radius.
+_MOST_TRIALS = 5
 _POINTS_PER_TERM = 1.3  # of a quadratic
 _FEWEST_POINTS = 40
 _MOST_POINTS = 400
@@ -26,11 +27,12 @@ class Forecast(NamedTuple):
     best: Solution  # within the radius
     trials: Array  # Its step comes first.
     price: float  # the highest that a trial needs
-    units: Array
-    bends: Array
+    units: Array  # of the objective, and then of each constraint
+    bends: Array  # of each axis
 
 
 def are_usable(values: Array) -> Array:
+    """For each row, whether a model can be fitted to it. A failure is NaN, and so is not."""
     return np.asarray((abs(values) < 1e100).all(axis=-1))
 
 
@@ -64,6 +66,7 @@ def _trials(problem: Subproblem, frame: Frame) -> Forecast:
         return solve_reals(found.step, reach) if frame.is_whole.any() else found
 
     def solve_reals(start: Array, reach: float, margin: float = 0.0) -> Solution:
+        """Whole numbers are rounded, and then held."""
         (whole,) = frame.steps_to(frame.genes_at(start[None]))
         low = np.where(frame.is_whole, whole, np.maximum(frame.low, -reach))
         high = np.where(frame.is_whole, whole, np.minimum(frame.high, reach))
@@ -71,7 +74,7 @@ def _trials(problem: Subproblem, frame: Frame) -> Forecast:
 
     best = solve(np.zeros(len(frame.low)), 1.0)
     length = abs(best.step).max()
-    solutions = [best, solve(best.step, _LONG_REACH)] if length > 0.99 else [best]
+    solutions = [best, solve(best.step, _LONG_REACH)] if length > AT_RADIUS else [best]
     steps = [solution.step for solution in solutions]
     if length > 1.5 * _SHORT_REACH:
         steps.append(solve(best.step * _SHORT_REACH, _SHORT_REACH).step)
@@ -79,4 +82,4 @@ def _trials(problem: Subproblem, frame: Frame) -> Forecast:
         inward = solve_reals(best.step, 1.1, _MARGINS[0] * max(length, 1e-3)).step - best.step
         steps += [best.step + margin / _MARGINS[0] * inward for margin in _MARGINS]
     price = max(solution.price for solution in solutions)
-    return Forecast(best, np.array(steps[:MOST_TRIALS]), price, problem.units, problem.bends(best.step))
+    return Forecast(best, np.array(steps[:_MOST_TRIALS]), price, problem.units, problem.bends(best.step))

@@ -11,6 +11,7 @@ from mpiga.core.limits import Limits
 
 HIGHEST_PRICE = 300.0
 _MOST_SLACKS = 20
+_NEAR_LIMIT = 0.3  # A constraint matters within so many units of its limit.
 
 
 class Solution(NamedTuple):
@@ -35,7 +36,8 @@ class Subproblem:
         signs = np.repeat([-1.0, 1.0], len(limits))
         excesses = signs * (models.values[columns] - ends) / self.units[columns]
         near = np.flatnonzero((excesses > -3 * reach * (1 + reach)) & (self.units[columns] < np.inf))
-        near = near[(-excesses[near]).argsort(kind="stable")[: 20 + 4 * models.slopes.shape[1]]]
+        most_limits = 20 + 4 * models.slopes.shape[1]  # Hundreds would make SLSQP slow, so it gets the tightest.
+        near = near[(-excesses[near]).argsort(kind="stable")[:most_limits]]
         taken = np.append(0, columns[near])
         factors = np.append(1.0, signs[near]) / self.units[taken]
         slopes = models.slopes[taken] * factors[:, None]
@@ -43,12 +45,12 @@ class Subproblem:
         self._models = Quadratics(np.append(0.0, excesses[near]), slopes, curvatures)
         self._widths = (limits.high - limits.low)[taken[1:] - 1] / self.units[taken[1:]]
         # The limits that the center misses come first, and have a slack variable each. The others share one.
-        missed = min(np.count_nonzero(excesses[near] > 0), _MOST_SLACKS)
+        missed = min(int(np.count_nonzero(excesses[near] > 0)), _MOST_SLACKS)
         self._slacks = np.eye(missed + 1)[np.minimum(np.arange(len(near)), missed)]
 
     def bends(self, step: Array) -> Array:
         """How curved each axis is, in the objective and in the constraints that matter at this step."""
-        matters = np.append(True, self._models.at(step)[0][1:] > -0.3)
+        matters = np.append(True, self._models.at(step)[0][1:] > -_NEAR_LIMIT)
         return np.asarray(np.linalg.norm(self._models.curvatures[matters].diagonal(axis1=1, axis2=2), axis=0))
 
     def solve(self, start: Array, low: Array, high: Array, margin: float = 0.0) -> Solution:
