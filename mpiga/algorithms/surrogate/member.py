@@ -19,7 +19,9 @@ class Member(ABC):
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         # `attempt` is the number of the present one among those of all members, or 0.
-        self.state: State = {"attempt": 0, "ended": 0, "spent": 0.0}
+        # It has `ended` so many attempts, and `spent` is its evaluations in turns, divided by its share.
+        # It has `waited` for so many rounds without room, since it last proposed a point.
+        self.state: State = {"attempt": 0, "ended": 0, "spent": 0.0, "waited": 0.0}
 
     @property
     @abstractmethod
@@ -31,8 +33,8 @@ class Member(ABC):
         """Starts an attempt."""
 
     @abstractmethod
-    def propose(self, count: int, rng: np.random.Generator, price: float) -> Population:
-        """Genomes, each with a `mark` for its own use. A fit of a model counts at this `price`."""
+    def propose(self, count: int, rng: np.random.Generator, fit_weight: float) -> Population:
+        """Genomes, each with a `mark` for its own use. A fit of a model counts as `fit_weight` fits."""
 
     @abstractmethod
     def learn(self, results: Population) -> bool:
@@ -41,6 +43,14 @@ class Member(ABC):
     @abstractmethod
     def forget_proposals(self) -> None:
         """Those that are out will not come back."""
+
+    def stop_waiting(self) -> bool:
+        """It goes on without the points that are out. Returns whether the attempt is over."""
+        self.forget_proposals()
+        return False
+
+    def end_attempt(self) -> None:
+        self.state.update(attempt=0, ended=self.state["ended"] + 1)
 
 
 class Staged(Member):
@@ -67,7 +77,7 @@ class Staged(Member):
     def room(self) -> int:
         return int(self._size - self.state["handed"])
 
-    def propose(self, count: int, rng: np.random.Generator, price: float) -> Population:
+    def propose(self, count: int, rng: np.random.Generator, fit_weight: float) -> Population:
         state = self.state
         if not state["handed"]:
             state["stage"] = self._plan(rng)
@@ -87,14 +97,20 @@ class Staged(Member):
         state["costs"][places] = results.cost
         state["values"][places] = self._archive.values_of(results)
         state["is_back"][places] = True
-        if state["handed"] < self._size or not self._is_enough(state["is_back"]):
+        return self._is_enough(state["is_back"]) and self.stop_waiting()
+
+    def stop_waiting(self) -> bool:
+        state = self.state
+        if state["handed"] < self._size:
             return False
         is_over = self._conclude(state["stage"], state["costs"], state["values"])
         self._drop_stage()
         return is_over
 
     def forget_proposals(self) -> None:
-        if self.state["handed"] > self.state["is_back"].sum():
+        """A resume with another `population` may also have restored a stage of another size."""
+        is_back = self.state["is_back"]
+        if self.state["handed"] > is_back.sum() or len(is_back) != self._size:
             self._drop_stage()
 
     def _drop_stage(self) -> None:

@@ -20,9 +20,11 @@ _NOISY_SMOOTHINGS = (0.3, 20.0)
 _FAILURE_SMOOTHING = 1.0
 VARIANTS = len(_POWERS) * len(_SMOOTHINGS)
 _POINTS_PER_TERM = 3.5  # of the quadratic
+_POINTS_PER_FRESH = 1.7  # After a wide round, the fit has room for all of its points and for some older ones.
 _FEWEST_POINTS = 100
 _MOST_POINTS = 1000
 _FARTHEST = 1e12  # This is a squared distance, beyond which rounding would spoil the fit.
+_BLOCK = 2048  # So many points are predicted at a time, since each takes memory for every center.
 _NOTHING = np.empty(0)
 
 
@@ -60,7 +62,8 @@ class Model:
         state["factor"] = normal["factor"].copy()
         points = self._features(genes)
         squares = squared_lengths(points[:, : self._n])
-        nearest = squares.argsort(kind="stable")[: min(max(self._usual_points, int(1.7 * fresh)), _MOST_POINTS)]
+        count = min(max(self._usual_points, int(_POINTS_PER_FRESH * fresh)), _MOST_POINTS)
+        nearest = squares.argsort(kind="stable")[:count]
         nearest = nearest[squares[nearest] < _FARTHEST]
         has_cost = costs[nearest] < INFEASIBLE / 2
         rows = nearest[has_cost]
@@ -77,6 +80,14 @@ class Model:
 
     def predict(self, genes: Array, variants: slice = slice(None)) -> Array:
         """A row for each variant, in which only the order has a meaning. An expected failure is infinite."""
+        blocks = (genes[start : start + _BLOCK] for start in range(0, len(genes), _BLOCK))
+        return np.hstack([self._predict_block(block, variants) for block in blocks])
+
+    def distance(self, genome: Array) -> float:
+        """From where it was fitted."""
+        return math.sqrt(squared_lengths(self._features(genome)[:, : self._n])[0])
+
+    def _predict_block(self, genes: Array, variants: slice) -> Array:
         state = self.state
         points = self._features(genes)
         predictions = product(state["weights"][variants], basis(state["centers"], points))
@@ -84,10 +95,6 @@ class Model:
             (signs,) = product(state["failure_weights"], basis(state["failure_centers"], points))
             predictions[:, signs > 0] = np.inf
         return predictions
-
-    def distance(self, genome: Array) -> float:
-        """From where it was fitted."""
-        return math.sqrt(squared_lengths(self._features(genome)[:, : self._n])[0])
 
     def _features(self, genes: Array) -> Array:
         state = self.state
