@@ -11,6 +11,7 @@ from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError
 from mpiga.core.hypervolume import hypervolume_of_result
 from mpiga.core.margins import stored_constraints
+from mpiga.core.on_bounds import on_bounds
 from mpiga.run.result import FACTS, plain
 from mpiga.run.stored_run import StoredRun, reading
 from mpiga.storage import folder
@@ -56,6 +57,7 @@ def _summary(run: StoredRun) -> dict[str, Any]:
     x = json.loads(best["x"][0]) if run.job["space"]["kind"] == "parameters" else best["x"]
     summary = {"x": x, "fun": best["fun"], "stderr": best.get("stderr")} | {name: run.facts[name] for name in FACTS}
     summary = plain(summary | stored_constraints(run.job, best))
+    summary["on_bounds"] = on_bounds(run.job["space"], x)
     return with_hypervolume(summary, run.checkpoint.tree.get("reference_point"), run.job)
 
 

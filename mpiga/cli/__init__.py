@@ -159,13 +159,16 @@ def check(
     job: Job,
     ranks: Annotated[int | None, typer.Option("--ranks", "-n", min=1, help="Estimate for this many ranks.")] = None,
     overrides: Overrides = None,
+    point: Annotated[
+        str | None, typer.Option(help="Evaluate this point: k=0.3,layers=4, or 1,2,3, or a CSV file or run folder.")
+    ] = None,
 ) -> None:
     """Try a job and the MPI launch: run one evaluation, show what it wrote and read, and estimate the whole run."""
     with loading_libraries():
         from mpiga.cli.check import check_job
 
     with reporting():
-        check_job(job, overrides or [], ranks)
+        check_job(job, overrides or [], ranks, point)
 
 
 @app.command("sbatch")

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from mpiga.algorithms.custom import is_ours
+from mpiga.core.arrays import Array
 from mpiga.core.display import duration, print_rows
 from mpiga.core.errors import InputError, RunError
 from mpiga.core.jit import clock
+from mpiga.core.margins import Margin
 from mpiga.evaluation.callers import Context
 from mpiga.evaluation.calls import shown
 from mpiga.evaluation.command import CommandCaller
@@ -26,13 +28,14 @@ from mpiga.parallel.launch import launcher, library_version, start_mpi
 from mpiga.run import advice, memory
 from mpiga.run.evaluators import evaluate_aside, make_caller
 from mpiga.run.plan import Plan, Task
-from mpiga.run.seeding import first_genomes
+from mpiga.run.seeding import first_genomes, one_genome
+from mpiga.spaces import Space
 
 _HELLO = "import mpiga.parallel.joining as j; w = j.whole_job(); n = w.reduce(1, int.__add__); w.rank or print(n)"
 _SHOWN_LINES = 30
 
 
-def check_job(path: Path, overrides: list[str], ranks: int | None) -> None:
+def check_job(path: Path, overrides: list[str], ranks: int | None, point: str | None) -> None:
     with open_world() as world:
         task = world.together(lambda: load_job(path, overrides))
         world.together(lambda: make_caller(task, Context()))
@@ -40,10 +43,18 @@ def check_job(path: Path, overrides: list[str], ranks: int | None) -> None:
             size = ranks or world.size
             plan = task.plan.completed(max(1, size // task.plan.ranks_per_evaluation))
             task = task.with_plan(plan.with_constraints_counted(task.batch))
+            given = None if point is None else _given_genome(task.plan, point)
             print_rows({"job": f"{path} is valid", "MPI": _launch(world.size, size)})
             _try_strategies(task)
-            seconds = _evaluate_once(task)
+            seconds = _evaluate_once(task, given)
             print_rows(_estimates(task.plan, size, seconds))
+
+
+def _given_genome(plan: Plan, point: str) -> Array:
+    try:
+        return one_genome(plan, point)
+    except InputError as error:
+        raise InputError(f"--point: {error}") from None
 
 
 def _launch(running: int, wanted: int) -> str:
@@ -75,16 +86,19 @@ def _try_strategies(task: Task) -> None:
             search.advance()
 
 
-def _evaluate_once(task: Task) -> float:
-    """The first point of the first population, on this rank alone. Returns the seconds that it took."""
+def _evaluate_once(task: Task, given: Array | None) -> float:
+    """The given genome, or else the first of the first population, on this rank alone. Returns the seconds taken."""
     plan = task.plan.seeded().model_copy(update={"on_failure": "stop", "retries": 0, "cache": False})
     memory.check_room(plan, plan.tiling(10**9), Comm())
-    genes = np.concatenate([first_genomes(plan, task.x0), plan.space.sample(np.zeros(1, np.uint64))])[:1]
+    starts = first_genomes(plan, task.x0)  # A fault in x0 must show even if a point is given.
+    genes = np.concatenate([starts if given is None else given, plan.space.sample(np.zeros(1, np.uint64))])[:1]
     if repair := plan.repairer(task.batch):
         repair(genes, np.zeros(1, np.uint64))
     comm = start_mpi().COMM_SELF if plan.ranks_per_evaluation > 1 and callable(task.function) else None
     caller = make_caller(replace(task, plan=plan), Context(comm=comm))
     print_rows({"point": shown(plan.space, genes)})
+    if given is not None and not _is_same_point(plan.space, genes, given):
+        print_rows({"repaired": f"from {shown(plan.space, given)}, as a run would do"})
     caller.prepare()
     times = [clock()]
 
@@ -94,11 +108,38 @@ def _evaluate_once(task: Task) -> float:
             _show_files(caller, task.function)
 
     values = evaluate_aside(replace(task, plan=plan), genes, caller, look)
-    names = [*(plan.objectives or ["value"]), *plan.limits.names, "violation"]
-    print_rows({"read": ", ".join(f"{name} = {value:.12g}" for name, value in zip(names, values[0], strict=False))})
+    print_rows(_objective_rows(plan, values[0]) | _constraint_rows(plan, values[0]))
     if np.isnan(values).any():
         raise RunError("the objective returned NaN or None for this point")
     return times[1] - times[0]
+
+
+def _is_same_point(space: Space, first: Array, second: Array) -> bool:
+    """Several genomes can stand for one point."""
+    both = space.encode(space.decode(np.concatenate([first, second]), batch=True))
+    return np.array_equal(both[0], both[1])
+
+
+def _objective_rows(plan: Plan, values: Array) -> dict[str, str]:
+    objectives = zip(plan.objectives or ["value"], values, plan.ranking.goals, strict=False)
+    return {"read": "\n".join(f"{name} = {value:.12g}, to {goal}" for name, value, goal in objectives)}
+
+
+def _constraint_rows(plan: Plan, values: Array) -> dict[str, str]:
+    if not plan.ranking.constrained:
+        return {}
+    numbers = plan.ranking.constraints(values)
+    lines = [
+        f"{limit.name} has no value, and should be {limit.specification}"
+        if math.isnan(number)
+        else str(Margin(limit.name, limit.specification, number, number, amount))
+        for limit, number, amount in zip(plan.limits.each, numbers, plan.limits.margins(numbers), strict=True)
+    ]
+    violation = values[-1]
+    rows = {"constraints": "\n".join(lines)} if lines else {}
+    if not math.isnan(violation):
+        rows["feasible"] = f"no, the violation is {violation:.6g}" if violation > 0 else "yes"
+    return rows
 
 
 def _show_files(caller: CommandCaller, command: Any) -> None:

@@ -7,6 +7,7 @@ import textwrap
 from typing import Any
 
 from mpiga.core.margins import margins_in, tightest
+from mpiga.core.on_bounds import bound_rows
 
 _SHOWN_GENES = 60
 _SHOWN_CONSTRAINTS = 10
@@ -50,6 +51,7 @@ def result_rows(summary: dict[str, Any]) -> dict[str, str]:
     return {
         **(_front_rows(summary["fun"]) if isinstance(summary["fun"], list) else _best_rows(summary)),
         **(_hypervolume_rows(summary) if summary.get("reference_point") else {}),
+        **bound_rows(summary),
         **_constraint_rows(summary),
         **({"violation": f"{summary['violation']:.6g}"} if summary["violation"] > 0 else {}),
         "generations": f"{summary['nit']:,}",

@@ -1,6 +1,7 @@
-"""Points from a CSV file, as `mpiga export` writes one or a person has edited it."""
+"""Points from a CSV file, as `mpiga export` writes one or a person has edited it, and from a command line."""
 
 import math
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -56,7 +57,7 @@ class PointTable:
             column = self._value_column(name, columns)
             if column is None:
                 raise InputError(
-                    f"{self._path} has {len(self._rows)} points, which is more than the population holds, "
+                    f"{self._path} has {len(self._rows)} points, which is more than can be used, "
                     f"and no column named {name!r} to choose the best by"
                 )
             columns.append(column)
@@ -141,13 +142,10 @@ class PointTable:
     def _genome(self, row: Row) -> Any:
         line, cells = row
         try:
-            point = {
-                name: _gene(name, cell_at(cells, column), self._parameters.get(name), self._has_decimal_commas)
-                for name, column in zip(self._names, self._columns, strict=True)
-            }
-            return self._space.encode(point if self._parameters else list(point.values()))[0]
+            named = {name: cell_at(cells, column) for name, column in zip(self._names, self._columns, strict=True)}
+            return _encoded(named, self._space, self._has_decimal_commas)[0]
         except InputError as error:
-            raise InputError(f"{self._path}, line {line}: {str(error).replace('point 0', 'the point')}") from None
+            raise InputError(f"{self._path}, line {line}: {error}") from None
 
     def _value(self, row: Row, column: int) -> float:
         line, cells = row
@@ -157,6 +155,41 @@ class PointTable:
         if any(map(str.isdigit, cell)):
             raise InputError(f"{self._path}, line {line}: {self._titles[column]} should be a number (got {cell!r})")
         return math.nan
+
+
+def is_typed_point(text: str) -> bool:
+    """A path that exists comes first, as its name may look like a point."""
+    looks_like_point = "=" in text or "," in text or all(map(is_number, text.split()))
+    return looks_like_point and not os.path.exists(text)  # noqa: PTH110  # It also takes text too long for a path.
+
+
+def typed_genome(text: str, space: Space) -> Array:
+    """Of `k=0.3,layers=4`, or of `1,2,3` for unnamed genes. Spaces can stand for the commas, as `mpiga show` prints."""
+    items = [item.strip() for item in text.split("," if "," in text else None)]
+    if not isinstance(space, Parameters):
+        if len(items) != space.size:
+            raise InputError(f"the space needs {space.size} numbers (got {len(items)})")
+        return _encoded({f"x{j}": item for j, item in enumerate(items)}, space, False)
+    cells: dict[str, str] = {}
+    for item in items:
+        name, equals, cell = map(str.strip, item.partition("="))
+        if not equals:
+            raise InputError(f"write each value as NAME=VALUE (got {item!r})")
+        if name not in space.parameters:
+            raise InputError(unknown("parameter", name, space.parameters))
+        if name in cells:
+            raise InputError(f"{name} is given twice")
+        cells[name] = cell
+    return _encoded(cells, space, False)
+
+
+def _encoded(cells: dict[str, str], space: Space, has_decimal_commas: bool) -> Array:
+    parameters = space.parameters if isinstance(space, Parameters) else {}
+    point = {name: _gene(name, cell, parameters.get(name), has_decimal_commas) for name, cell in cells.items()}
+    try:
+        return space.encode(point if parameters else list(point.values()))
+    except InputError as error:
+        raise InputError(str(error).replace("point 0", "the point")) from None
 
 
 def _gene(name: str, cell: str, parameter: Parameter | None, has_decimal_commas: bool) -> Any:

@@ -13,6 +13,7 @@ from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import InputError, unknown
 from mpiga.core.hypervolume import hypervolume_of_result
 from mpiga.core.margins import by_name
+from mpiga.core.on_bounds import on_bounds
 
 if TYPE_CHECKING:
     from mpiga.core.limits import Limits
@@ -72,6 +73,11 @@ class Result:
         return {limit.name: limit.specification for limit in self._limits.each}
 
     @property
+    def on_bounds(self) -> dict[str, str]:
+        """By name, "low" or "high" for each variable that lies on that bound at `x`, or for most of a front."""
+        return on_bounds(self.settings["space"], self.x)
+
+    @property
     def hypervolume(self) -> float | None:
         """That of `fun`, up to the `reference_point`."""
         if self.reference_point is None:
@@ -124,7 +130,7 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """The single facts, in plain Python types."""
-        names = ("x", "fun", "stderr", *FACTS, "constraints", "margins", "specifications")
+        names = ("x", "fun", "stderr", *FACTS, "constraints", "margins", "specifications", "on_bounds")
         return {name: plain(getattr(self, name)) for name in names}
 
 

@@ -13,7 +13,7 @@ from mpiga.core.population import evaluated_genes
 from mpiga.core.ranking import FAILED, INFEASIBLE, Goal, Ranking
 from mpiga.run.loading import result_of
 from mpiga.run.plan import Plan
-from mpiga.run.read_points import PointTable
+from mpiga.run.read_points import PointTable, is_typed_point, typed_genome
 from mpiga.run.result import Result
 from mpiga.run.stored_run import reading
 from mpiga.spaces import Bits
@@ -26,15 +26,24 @@ def first_genomes(plan: Plan, x0: Any) -> Array:
             members = plan.space.encode(x0.population)
             return _of_run(plan, x0, members, members, np.c_[x0.population_fun, x0.population_violation], size)
         if isinstance(x0, str | os.PathLike):
-            path = Path(os.path.expanduser(x0))  # noqa: PTH111  # Path's own raises for an unknown user.
-            read = _of_table if path.suffix.lower() in (".csv", ".tsv", ".txt") else _of_folder
-            return read(plan, path, size)
+            return _of_path(plan, x0, size)
         genes = plan.space.blank(0) if x0 is None else plan.space.encode(x0)
     except InputError as error:
         raise InputError(f"x0: {error}") from None
     if len(genes) > size:
         raise InputError(f"x0 has {len(genes)} points, but the population holds only {size}")
     return genes
+
+
+def one_genome(plan: Plan, text: str) -> Array:
+    """A row with the point that `text` spells out, or with the best one of the file or run folder that it names."""
+    return typed_genome(text, plan.space) if is_typed_point(text) else _of_path(plan, text, 1)
+
+
+def _of_path(plan: Plan, given: str | os.PathLike[str], count: int) -> Array:
+    path = Path(os.path.expanduser(given))  # noqa: PTH111  # Path's own raises for an unknown user.
+    read = _of_table if path.suffix.lower() in (".csv", ".tsv", ".txt") else _of_folder
+    return read(plan, path, count)
 
 
 def _of_table(plan: Plan, path: Path, count: int) -> Array:

@@ -58,7 +58,7 @@ class Box(Numeric):
         return np.flatnonzero(self.start_range[0] < self.start_range[1])
 
     def snapped(self, genes: Array) -> Array:
-        """The same points, with any gene that stands for a whole number at exactly that number."""
+        """The same points, with any gene that stands for a whole number or a grid's value at exactly that number."""
         return genes
 
     def distances(self, first: Array, second: Array) -> Array:

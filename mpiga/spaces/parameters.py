@@ -1,11 +1,5 @@
-"""Named parameters of mixed types, stored as reals.
+"""The space of named parameters of mixed types."""
 
-A log-scale parameter is stored as its logarithm, and a whole number as a real that is rounded for the objective.
-Choice number i is stored as exactly i + 0.5, so any other value shows that a mutation has hit it.
-"""
-
-import math
-import reprlib
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
@@ -17,137 +11,18 @@ from pydantic import Field, field_validator, model_validator
 from mpiga.core.arrays import Array
 from mpiga.core.errors import InputError, unknown
 from mpiga.core.jit import kernel
-from mpiga.core.scalars import is_number, native
-from mpiga.core.settings import SettingError, Settings
 from mpiga.core.streams import below, draw
 from mpiga.spaces import bounds
 from mpiga.spaces.boxes import Continuous
-from mpiga.spaces.rounding import among_options, round_column, rounded, within_bounds
+from mpiga.spaces.parameter import Parameter
+from mpiga.spaces.rounding import round_column
 from mpiga.spaces.short_forms import as_table
-
-_LONGEST_RANGE = 10**7
-
-
-class Parameter(Settings):
-    """Between `low` and `high`, perhaps `integer` or on a `log` scale; or one of `choices`; or a fixed `value`."""
-
-    low: float | None = None
-    high: float | None = None
-    log: bool = False
-    integer: bool = False
-    choices: Annotated[tuple[Any, ...], Field(min_length=1)] | None = None
-    value: Any = None
-    was: Any = Field(default=None, kw_only=True)  # For `reuse`: its value in earlier runs whose spaces lack it.
-    _formats: tuple[str, ...] = ()  # that its space has for it
-
-    @field_validator("low", "high", mode="before")
-    @classmethod
-    def _a_bound(cls, end: Any) -> Any:
-        if isinstance(end, bool):
-            raise SettingError("should be a number; for a switch, give the choices [False, True]")
-        if isinstance(end, int) and abs(end) > bounds.LARGEST_REAL:  # pydantic would call it no number
-            raise SettingError("should be finite, and at most 1e300 in size")
-        return end
-
-    @field_validator("choices", mode="before")
-    @classmethod
-    def _not_too_many(cls, choices: Any) -> Any:
-        if isinstance(choices, range) and choices[_LONGEST_RANGE:]:
-            raise SettingError(f"a range of over {_LONGEST_RANGE:,} numbers needs low, high and integer instead")
-        return choices
-
-    @field_validator("choices")
-    @classmethod
-    def _native(cls, choices: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
-        return choices and tuple(map(native, choices))
-
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        ranged = self.low is not None or self.high is not None or self.log or self.integer
-        if ranged + (self.choices is not None) + (self.value is not None) != 1:
-            raise SettingError("needs low and high, or choices, or a value")
-        if ranged:
-            (low, _), _ = bounds.settle([self.low, self.high], 1, np.int64 if self.integer else np.float64, "low, high")
-            if self.log and low <= 0:
-                raise SettingError(f"a log scale needs low above 0 (got {low})")
-        for option in self._exact_options:
-            if not isinstance(option, str | int | float | None):
-                raise SettingError(f"choices and values are text, numbers or booleans (got {reprlib.repr(option)})")
-        return self
-
-    def describe(self) -> dict[str, Any]:
-        """`was` is about other runs, and is no part of this one."""
-        return {name: value for name, value in super().describe().items() if name != "was"}
-
-    def with_formats(self, formats: tuple[str, ...]) -> Self:
-        if formats == self._formats:
-            return self
-        copy = self.replace()
-        copy._formats = formats
-        return copy
-
-    @property
-    def _exact_options(self) -> tuple[Any, ...]:
-        return self.choices or (() if self.value is None else (self.value,))
-
-    @cached_property
-    def options(self) -> tuple[Any, ...]:
-        """The choices or the fixed value, as points have them."""
-        return tuple(rounded(option, self._formats) for option in self._exact_options)
-
-    @property
-    def stored_range(self) -> tuple[float, float]:
-        if self.low is None or self.high is None:
-            return (0, len(self.options)) if len(self.options) > 1 else (0.5, 0.5)
-        margin = 0.5 * (self.integer and self.low < self.high)  # the ends get their full share
-        return self._scaled(self.low - margin), self._scaled(self.high + margin)
-
-    @property
-    def grain(self) -> float:
-        if self.high is None or not self.integer:
-            return float(bool(self.options))
-        return self._scaled(self.high + 0.5) - self._scaled(self.high - 0.5)
-
-    def _scaled(self, value: float) -> float:
-        return math.log(value) if self.log else value
-
-    @cached_property
-    def _table(self) -> Array:
-        return np.array(self.options, None if len(set(map(type, self.options))) == 1 else object)
-
-    def decode(self, stored: Array, low: Any = 0, high: Any = 0) -> Array:
-        """It also serves for others that differ only in `low` and `high`."""
-        if self.options:
-            return np.asarray(self._table.take(stored.astype(np.int64), mode="clip"))
-        values = np.exp(stored) if self.log else stored
-        values = np.minimum(np.maximum(np.rint(values) if self.integer else values, low), high)
-        return np.asarray(values, np.int64 if self.integer else np.float64)
-
-    def encode(self, value: Any, *, strict: bool) -> float:
-        value = native(value)
-        if self.low is None or self.high is None:
-            return self._place_of(among_options(value, self._exact_options, self._formats)) + 0.5
-        value = within_bounds(value, self.low, self.high, self._formats)
-        is_finite = (is_number(value) or isinstance(value, bool)) and abs(value) < math.inf
-        if not is_finite or (strict and not (self.low <= value <= self.high and not (self.integer and value % 1))):
-            wanted = "a whole number" if self.integer else "a number"
-            raise InputError(f"{reprlib.repr(value)} is not {wanted} within [{self.low}, {self.high}]")
-        return self._scaled(min(max(value, self.low), self.high))
-
-    def _place_of(self, value: Any) -> int:
-        options = self._exact_options
-        if value not in options:
-            raise InputError(unknown("choice", value, map(str, options)))
-        first = options.index(value)
-        # True, 1 and 1.0 are equal, yet they may be three choices.
-        same = (i for i in range(first, len(options)) if type(options[i]) is type(value))
-        return next((i for i in same if options[i] == value), first)
 
 
 class Parameters(Continuous):
     """The objective gets a dict by name, or in a batch a dict of columns. Choices are never blended.
 
-    `parameters` maps each name to a table with `low` and `high` (and `log`, `integer`), or `choices`, or a
+    `parameters` maps each name to a table with `low` and `high` (and `log`, `integer`, `step`), or `choices`, or a
     fixed `value`. A bare pair of numbers is low and high, any other list is choices, and a bare number or text is a
     fixed value.
     """
@@ -226,7 +101,7 @@ class Parameters(Continuous):
     def snapped(self, genes: Array) -> Array:
         snapped = genes.copy()
         for first, places, ends in self._forms:
-            if first.integer and not first.options:
+            if first.spacing:
                 values = first.decode(genes.T[places], *ends).T
                 snapped[:, places] = np.log(values) if first.log else values
         return snapped
@@ -236,7 +111,8 @@ class Parameters(Continuous):
         """Parameters that are decoded together: the first, the places of all, and their lows and highs."""
         alike, every = defaultdict(list), list(self.parameters.values())
         for place, parameter in enumerate(every):
-            alike[parameter.log, parameter.integer, repr(parameter.options)].append(place)
+            grid = parameter.grid and (parameter.low, parameter.high, parameter.step)
+            alike[parameter.log, parameter.integer, grid, repr(parameter.options)].append(place)
         ends = np.array([(p.low, p.high) for p in every], float).T[..., None]
         return [(every[places[0]], np.array(places), ends[:, places]) for places in alike.values()]
 

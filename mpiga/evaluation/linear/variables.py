@@ -62,6 +62,8 @@ class Variables:
             options = parameter.options
             if len(options) > 1 or not all(map(is_number, options)):
                 _refuse(f"{name}, which is not a range or a fixed number", "give it a column of zeros, or ")
+            if parameter.grid:
+                _refuse(f"{name}, which has a step", "count its steps with an integer parameter, or ")
             self.low[place] = options[0] if options else parameter.low
             self.high[place] = options[0] if options else parameter.high
             self.is_whole[place] = parameter.integer
