@@ -22,9 +22,11 @@ from .algorithms import (
     Strategy,
     Surrogate,
 )
+from .api.evaluating import evaluate
 from .api.launching import Launch, launch
 from .api.minimize import maximize, minimize
 from .api.optimizer import Optimizer
+from .api.stopping import stop
 from .core.errors import InputError, RunError, Stopped
 from .evaluation.callers import Context
 from .evaluation.command import Command
@@ -82,6 +84,7 @@ __all__ = [
     "Surrogate",
     "TaggedBits",
     "crossover",
+    "evaluate",
     "interact",
     "launch",
     "load",
@@ -93,6 +96,7 @@ __all__ = [
     "replacement",
     "schedules",
     "selection",
+    "stop",
     "testing",
     "theory",
 ]

@@ -74,20 +74,20 @@ def minimize(
         RunError: If the run cannot go on.
         Stopped: After Ctrl-C, with what was found as its `result`.
     """
-    return solve(functools.partial(_task, "minimize", objective, space, keywords), _options(keywords))
+    return solve(functools.partial(task_of, "minimize", objective, space, keywords), options_of(keywords))
 
 
 def maximize(
     objective: Callable[..., Any] | Command, space: Space | Mapping[str, Any] | ArrayLike, **keywords: Unpack[Keywords]
 ) -> Result:
     """Search `space` for the point where `objective(x, *args)` is greatest. See `minimize` for the keywords."""
-    return solve(functools.partial(_task, "maximize", objective, space, keywords), _options(keywords))
+    return solve(functools.partial(task_of, "maximize", objective, space, keywords), options_of(keywords))
 
 
-def _task(goal: Goal, objective: Any, space: Any, given: Mapping[str, Any]) -> Task:
+def task_of(goal: Goal, objective: Any, space: Any, given: Mapping[str, Any]) -> Task:
     """It runs once the ranks have joined, so that an error on one of them is raised on all."""
     check_keywords(given, Keywords)
-    if not isinstance(output := _options(given).output, Path | bool | None):
+    if not isinstance(output := options_of(given).output, Path | bool | None):
         raise InputError(f"output should be a path or False (got {reprlib.repr(output)})")
     settings = {name: given[name] for name in (*Plan.model_fields, "population") if name in given}
     plan = Plan.of(objective=objective, goal=goal, space=space, **settings)
@@ -97,7 +97,7 @@ def _task(goal: Goal, objective: Any, space: Any, given: Mapping[str, Any]) -> T
     return Task(plan, objective, given.get("batch", False), args, given.get("x0"), {"objective": name})
 
 
-def _options(given: Mapping[str, Any]) -> Options:
+def options_of(given: Mapping[str, Any]) -> Options:
     output: Any = given.get("output")
     is_path = isinstance(output, str | os.PathLike) and output != ""
     names = given.keys() & {"resume", "accept_change", "keep_values", "callback", "comm"}

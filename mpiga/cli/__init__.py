@@ -9,16 +9,21 @@ import typer
 
 from mpiga.cli import theory
 from mpiga.cli.options import (
+    AcceptChange,
     AsJson,
     FaultTolerant,
     Folder,
     Job,
     KeepValues,
+    Output,
     Overrides,
     Ranks,
+    Resume,
+    Seed,
     home_of,
     keeping_silent,
     reporting,
+    with_seed,
 )
 from mpiga.cli.output import checked_output, output_diverted
 from mpiga.cli.startup import loading_libraries
@@ -54,17 +59,11 @@ def _common(
 def run(
     job: Job,
     ranks: Ranks = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The run folder; by default a new one under runs/.")
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from the run in the folder, if there is one.")
-    ] = False,
-    accept_change: Annotated[
-        bool, typer.Option("--accept-change", help="Resume after a change. If it is to the objective, old values go.")
-    ] = False,
+    output: Output = None,
+    resume: Resume = False,
+    accept_change: AcceptChange = False,
     keep_values: KeepValues = False,
-    seed: Annotated[int | None, typer.Option(help="Use this seed instead of the job's.")] = None,
+    seed: Seed = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
     fault_tolerant: FaultTolerant = False,
@@ -76,9 +75,42 @@ def run(
 
     with reporting():
         if (status := relaunch(ranks, fault_tolerant=fault_tolerant)) is None:
-            changes = [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])]
             flags = {"resume": resume, "accept_change": accept_change, "keep_values": keep_values}
-            run_job(job, changes, output, as_json=as_json, port=port, **flags)
+            run_job(job, with_seed(overrides, seed), output, as_json=as_json, port=port, **flags)
+    raise typer.Exit(status or 0)
+
+
+@app.command()
+def evaluate(
+    job: Job,
+    points: Annotated[
+        Path | None, typer.Argument(help="A CSV file of points, or a run's folder for its best point or its front.")
+    ] = None,
+    sample: Annotated[int | None, typer.Option(min=1, help="Evaluate a Latin hypercube of so many points.")] = None,
+    keep_files: Annotated[bool, typer.Option("--keep-files", help="Keep a command's files for each point.")] = False,
+    ranks: Ranks = None,
+    output: Output = None,
+    resume: Resume = False,
+    accept_change: AcceptChange = False,
+    keep_values: KeepValues = False,
+    seed: Seed = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Evaluate given points or a sample with a job's objective, into a run folder, and print their values."""
+    signal.signal(signal.SIGUSR1, early_request)
+    from mpiga.cli.run import load_solver, relaunch
+
+    with reporting():
+        if (status := relaunch(ranks, fault_tolerant=False)) is None:
+            with loading_libraries():
+                from mpiga.cli.evaluate import evaluate_job
+                from mpiga.run.options import Options
+
+                load_solver()
+            options = Options(output or True, resume, accept_change, keep_values)
+            changes = with_seed(overrides, seed)
+            evaluate_job(job, changes, points, sample, options, keep_files=keep_files, as_json=as_json)
     raise typer.Exit(status or 0)
 
 
@@ -102,6 +134,19 @@ def run_study(
         if (status := relaunch(ranks, fault_tolerant=False)) is None:
             status = run_sweep(study, overrides or [], output, keep_values=keep_values)
     raise typer.Exit(status)
+
+
+@app.command("stop")
+def stop_live_run(
+    folder: Folder,
+    wait: Annotated[bool, typer.Option(help="Wait until the run has saved and ended.")] = True,
+) -> None:
+    """Save and stop a live run or sweep, from any host that shares its folder. A batch job is then not requeued."""
+    with loading_libraries():
+        from mpiga.cli.stop import stop_run
+
+    with reporting():
+        stop_run(home_of(folder), wait=wait)
 
 
 @app.command("show")

@@ -29,7 +29,19 @@ Ranks = Annotated[int | None, typer.Option("--ranks", "-n", min=1, help="Start t
 KeepValues = Annotated[
     bool, typer.Option("--keep-values", help="Keep the stored values after a harmless edit. Some are checked.")
 ]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="The run folder; by default a new one under runs/.")
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the run in the folder, if there is one.")]
+AcceptChange = Annotated[
+    bool, typer.Option("--accept-change", help="Resume after a change. If it is to the objective, old values go.")
+]
+Seed = Annotated[int | None, typer.Option(help="Use this seed instead of the job's.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+
+def with_seed(overrides: list[str] | None, seed: int | None) -> list[str]:
+    return [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])]
 
 
 def home_of(path: Path) -> Path:

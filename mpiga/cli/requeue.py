@@ -24,6 +24,9 @@ def run_and_requeue(folder: Path, command: list[str]) -> int:
     if outcome == "failed" or status == 2:
         notices.warning("not requeued, as the run has failed")
         return 2 if status == 2 else 1
+    if after.requests - before.requests:
+        notices.warning("not requeued, as `mpiga stop` has stopped the run")
+        return 75
     with contextlib.suppress(RunError):  # with no answer, a job too many is better than a search cut short
         if slurm.is_cancelled(job):
             return 75

@@ -1,11 +1,14 @@
 """`mpiga run`"""
 
 import contextlib
+import dataclasses
 import os
 import shutil
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mpiga.cli.output import output_diverted
 from mpiga.cli.progress import TERMINAL, Progress
@@ -14,6 +17,11 @@ from mpiga.core.display import print_json, print_rows, result_rows
 from mpiga.core.errors import InputError
 from mpiga.parallel.launch import is_fault_tolerant, is_first_process, launched_ranks, launcher, under_launcher
 from mpiga.parallel.supervisor import supervise
+
+if TYPE_CHECKING:
+    from mpiga.run.options import Options
+    from mpiga.run.plan import Task
+    from mpiga.run.result import Result
 
 _FEW_RANKS = 4
 
@@ -52,13 +60,10 @@ def run_job(
 ) -> None:
     with loading_libraries():
         from mpiga.api.status import with_hypervolume
-        from mpiga.core.jit import warm_up
         from mpiga.job import make_task, read_job
         from mpiga.run.options import Options
-        from mpiga.run.session import solve
 
-        if launched_ranks() <= _FEW_RANKS or is_first_process():  # many are mostly workers, which may need no kernel
-            warm_up()
+        load_solver()
     if _is_interactive(path, overrides):
         from mpiga.interactive.job import run_interactive
 
@@ -67,11 +72,8 @@ def run_job(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         run_interactive(read_job(path, overrides), path, output=output, resume=resume, port=port)
         return
-    with Progress() as progress, output_diverted() if as_json else contextlib.nullcontext():
-        options = Options(
-            output or True, resume, accept_change, keep_values, watcher=progress.update, wants_population=False
-        )
-        result = solve(lambda: make_task(read_job(path, overrides), path), options)
+    options = Options(output or True, resume, accept_change, keep_values, wants_population=False)
+    result = solve_with_progress(lambda: make_task(read_job(path, overrides), path), options, as_json=as_json)
     if result.is_root:
         summary = with_hypervolume(result.summary(), result.reference_point, result.settings)
         summary["output"] = str(result.output)
@@ -79,6 +81,22 @@ def run_job(
             print_json(summary)
         else:
             print_rows(result_rows(summary))
+
+
+def load_solver() -> None:
+    """Call it while `loading_libraries`."""
+    import mpiga.run.session  # noqa: F401
+    from mpiga.core.jit import warm_up
+
+    if launched_ranks() <= _FEW_RANKS or is_first_process():  # many are mostly workers, which may need no kernel
+        warm_up()
+
+
+def solve_with_progress(load: Callable[[], Task], options: Options, *, as_json: bool) -> Result:
+    from mpiga.run.session import solve
+
+    with Progress() as progress, output_diverted() if as_json else contextlib.nullcontext():
+        return solve(load, dataclasses.replace(options, watcher=progress.update))
 
 
 def _is_interactive(path: Path, overrides: list[str]) -> bool:

@@ -200,8 +200,14 @@ class Calls:
             cost = callee.ranking.cost(callee.returns.values_of(request.results), strict=True)[0]
             order = (request.origin.step, int(request.slots[0]), self._turn(request))
             self._kept_files.offer_best(float(cost), order, self.caller.files)
+        self._keep_point(request)
         self.finished += len(genes)
         self.notes.note(request, 0, len(genes), seconds, self.is_batch)
+
+    def _keep_point(self, request: Request) -> None:
+        if self.caller.files and request.origin.purpose == Purpose.SEARCH:
+            repeat = request.repeat if self._callee.handling.repeats > 1 else None
+            self._kept_files.keep_point(int(request.slots[0]), repeat, self.caller.files)
 
     def _turn(self, request: Request) -> int:
         return request.turn * self._callee.handling.repeats + request.repeat
@@ -251,6 +257,7 @@ class Calls:
         cause = failure.cause
         if self._is_fallible:
             cause = self._keep(failure, request.genes, is_quiet=ends_run)
+        self._keep_point(request)
         request.results[:] = np.nan
         self._stopwatch.seconds_lost += seconds
         if not ends_run:

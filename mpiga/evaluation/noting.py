@@ -46,6 +46,7 @@ class CallNotes:
         self.recorder = recorder
         self.stopwatch = Stopwatch()
         self.is_costly = False
+        self.keeps_all = False  # Cheap calls are then recorded as costly ones are, and not sampled.
         self.slow_seconds = COSTLY_SECONDS  # A call that takes longer must be noted at once.
         self.evaluated = 0
         self.calls: list[Call] | None = None  # They are listed only while this is a list.
@@ -65,7 +66,7 @@ class CallNotes:
         if is_slow or (is_weighed and not self._failures(request, start, stop).all()):
             self._weigh(is_slow, count)
         recorder = self.recorder
-        is_kept = is_slow or self.is_costly or request.origin.purpose > Purpose.FINAL
+        is_kept = is_slow or self.is_costly or self.keeps_all or request.origin.purpose > Purpose.FINAL
         if is_kept:
             self._add(request, start, stop, seconds / count)
             recorder.commit(seconds, is_costly=is_slow)
@@ -82,7 +83,7 @@ class CallNotes:
         """The call has raised, crashed or timed out."""
         recorder = self.recorder
         is_slow = seconds > COSTLY_SECONDS
-        is_kept = is_slow or self.is_costly or self.calls is not None
+        is_kept = is_slow or self.is_costly or self.keeps_all or self.calls is not None
         if is_kept or recorder.sampled < recorder.sample_limit:
             rows = self._rows(request, 0, len(request.genes), seconds, cause)
             rows["outcome"] = outcome

@@ -68,7 +68,8 @@ def idle_ranks(plan: Plan, size: int) -> str | None:
     """What to tell the user, if much of the job would stand idle."""
     group = plan.ranks_per_evaluation
     ranks, spare = divmod(size, group)
-    if (share := busy_share(plan, ranks)) < _GOOD_ENOUGH:
+    takes_steps = plan.stop.generations != 0
+    if takes_steps and (share := busy_share(plan, ranks)) < _GOOD_ENOUGH:
         count = rounds(plan, ranks)[0]
         return (
             f"these settings keep {size} ranks at most {share:.0%} busy, as a step has {count} "

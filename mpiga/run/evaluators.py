@@ -78,7 +78,8 @@ def evaluating(
     layout = layout_of(plan.space, plan.ranking.width)._replace(constraints=plan.limits.names)
     recorder = Recorder(layout, recording.session, rank, recording.folder)
     notes = CallNotes(recorder, plan.returns, plan.space.genome_bytes)
-    kept_files = KeptFiles(session=recording.session)
+    notes.keeps_all = task.evaluates_all
+    kept_files = KeptFiles(session=recording.session, keeps_points=task.keeps_files)
     objective = Objective(callee, Calls(callee, notes, kept_files, deadline))
     cache = Cache(plan.cache_size, recording.cache_entries) if plan.cache_size else None
     local_searches = LocalSearchPlan(plan.algorithms, plan.space, plan.ranking, callee.seed)

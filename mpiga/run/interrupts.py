@@ -1,10 +1,11 @@
-"""Stopping early: signals and the scheduler's deadline, held back until the run's state is whole."""
+"""Stopping early: signals, `mpiga stop` and the scheduler's deadline, held back until the run's state is whole."""
 
 import contextlib
 import math
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from mpiga.core.background import repeating
@@ -12,8 +13,10 @@ from mpiga.evaluation.deadline import Deadline
 from mpiga.parallel.relay import Relay
 from mpiga.parallel.supervisor import early_request
 from mpiga.parallel.world import World
+from mpiga.storage import stop_request
 
 _LOOK_SECONDS = 0.2
+_REQUEST_SECONDS = 1.0  # A shared file system should not be asked more often.
 _PATIENCE_SECONDS = 3  # from a signal to the deadline
 _NOTICE_SECONDS = 1  # before the deadline, in which a stop check ends the run
 _LATE_SECONDS, _STUCK_SECONDS = 0.5, 10  # after it
@@ -32,7 +35,8 @@ class Interrupts:
     3. It interrupts what an owner is still waiting for, saves, and ends the job.
     4. It ends the job unsaved: an owner is stuck in compiled code. The last checkpoint and the record hold.
 
-    A signal to a process that runs alone goes straight to the third, but ends nothing.
+    A signal to a process that runs alone goes straight to the third, but ends nothing. A request in the run's folder
+    acts as a signal does.
     """
 
     def __init__(self, world: World) -> None:
@@ -53,8 +57,8 @@ class Interrupts:
             self.deadline.impose(seconds_left - margin, "the job's time limit is near")
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        """On all ranks together. Takes the signals, unless the user's program has."""
+    def held(self, folders: Callable[[], Iterable[Path | None]]) -> Iterator[None]:
+        """On all ranks together. Takes the signals, unless the user's program has, and watches the `folders`."""
         relay = Relay(self._world) if self._world.allows_threads else None
         with contextlib.ExitStack() as restore:
             if signal.getsignal(signal.SIGUSR1) == early_request:
@@ -65,15 +69,20 @@ class Interrupts:
                     self._taken.append(number)
             if early_request.has_come:
                 self._request()
-            if not self.alone or self.deadline.at < math.inf:
-                restore.enter_context(repeating(lambda: self._look(relay), _LOOK_SECONDS))
+            restore.enter_context(repeating(lambda: self._look(relay), _LOOK_SECONDS))
+            restore.enter_context(repeating(lambda: self._look_for_request(folders()), _REQUEST_SECONDS))
             yield
         if relay:
             relay.close()
 
-    def _request(self) -> None:
+    def _request(self, reason: str = "interrupted") -> None:
+        # The reason is set first, since another thread may act on the request at once.
+        self.deadline.impose(-_LATE_SECONDS if self.alone else _PATIENCE_SECONDS, reason)
         self.deadline.is_requested = True
-        self.deadline.impose(-_LATE_SECONDS if self.alone else _PATIENCE_SECONDS, "interrupted")
+
+    def _look_for_request(self, folders: Iterable[Path | None]) -> None:
+        if any(map(stop_request.is_pending, filter(None, folders))):
+            self._request("asked to stop by `mpiga stop`")
 
     def _leave_request_for_next_run(self) -> None:
         """This run may have ended before it saw the request."""

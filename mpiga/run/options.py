@@ -19,6 +19,7 @@ class Options:
     watcher: Callable[[ProgressLine], None] | None = None
     comm: Any = None
     is_alone: bool = False  # This rank makes the run by itself, whatever others there are.
+    study: Path | None = None  # A request to stop in this folder is for the run too.
     wants_population: bool = True  # Rank 0 gathers it at the end, unless it is large.
     only_checks: bool = False  # The run checks its stored values, and does none of its work.
 

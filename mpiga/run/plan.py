@@ -257,6 +257,8 @@ class Task:
     problem: dict[str, Any] = field(default_factory=dict)  # where the function comes from, for people to read
     fingerprints: dict[str, str] = field(default_factory=dict)  # of the files that it depends on
     job_folder: Path | None = None  # where its job file lies; a Python call has none
+    evaluates_all: bool = False  # Every point is tried and recorded, however cheap it is and however many fail.
+    keeps_files: bool = False  # A command's files are kept for each point of the first population.
 
     def with_plan(self, plan: Plan) -> Self:
         return replace(self, plan=plan)

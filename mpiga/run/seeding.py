@@ -26,8 +26,8 @@ def first_genomes(plan: Plan, x0: Any) -> Array:
             members = plan.space.encode(x0.population)
             return _of_run(plan, x0, members, members, np.c_[x0.population_fun, x0.population_violation], size)
         if isinstance(x0, str | os.PathLike):
-            path = Path(os.path.expanduser(x0))  # noqa: PTH111  # Path's own raises for an unknown user.
-            read = _of_table if path.suffix.lower() in (".csv", ".tsv", ".txt") else _of_folder
+            path = path_of(x0)
+            read = _of_table if is_table(path) else _of_folder
             return read(plan, path, size)
         genes = plan.space.blank(0) if x0 is None else plan.space.encode(x0)
     except InputError as error:
@@ -35,6 +35,14 @@ def first_genomes(plan: Plan, x0: Any) -> Array:
     if len(genes) > size:
         raise InputError(f"x0 has {len(genes)} points, but the population holds only {size}")
     return genes
+
+
+def path_of(name: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises for an unknown user.
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", ".txt")
 
 
 def _of_table(plan: Plan, path: Path, count: int) -> Array:

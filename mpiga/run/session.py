@@ -121,7 +121,7 @@ class _Session:
         with (
             world.guarded(functools.partial(self._keep_error, recording.folder)),
             watching_neighbor(world, placement),
-            self._interrupts.held(),
+            self._interrupts.held(lambda: (self.run_folder.path, self._options.study)),
             limited_threads(placement),
             world.in_groups(self._group_size) as (leaders, group, users_comm),
         ):
@@ -205,7 +205,7 @@ class _Session:
             if self.run_folder.is_provisional:
                 recorder.open_folder = self.run_folder.open_unnamed
             workers = range(ranks.rank + count, ranks.size, count)
-            is_patient = self._task.plan.on_failure == "rank_last"
+            is_patient = self._task.plan.on_failure == "rank_last" or self._task.evaluates_all
             policy = FailurePolicy([ranks.rank, *workers], hosts, recorder, is_patient=is_patient)
             pool = WorkerPool(evaluator, ranks, workers, policy, deadline)
             owners = ranks.first(count)

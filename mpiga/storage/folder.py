@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from mpiga.core.errors import InputError, RankDied, RunError, exit_status, explain, notices
 from mpiga.core.files import replace_text, sync, writing_to
 from mpiga.storage import logs, version_1
-from mpiga.storage.kept_files import FAILURES
+from mpiga.storage.kept_files import FAILURES, POINTS
 from mpiga.storage.lock import Lock, is_beating, last_alive
 from mpiga.storage.manifest import FILE as MANIFEST
 from mpiga.storage.manifest import Manifest
@@ -147,7 +147,7 @@ class Folder:
     def clear(self) -> None:
         """Removes what a start without any success has left, so that the next one tries its points again."""
         if (self.path / MANIFEST).exists():
-            for name in (logs.FOLDER, FAILURES):
+            for name in (logs.FOLDER, FAILURES, POINTS):
                 shutil.rmtree(self.path / name, ignore_errors=True)
             with writing_to(self.shown):
                 (self.path / MANIFEST).unlink()

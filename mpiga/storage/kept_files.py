@@ -1,4 +1,4 @@
-"""The kept folders of evaluations: the best one's, and the first failures'. Any rank adds to them, with no lock."""
+"""The kept folders of evaluations: the best one's, the first failures', or each point's. Ranks need no lock."""
 
 import contextlib
 import secrets
@@ -11,16 +11,23 @@ from mpiga.core.errors import local_notices
 KEPT_FAILURES = 20
 BEST = "best"
 FAILURES = "failures"
+POINTS = "points"
 OUTDATED = "outdated"
 _CANDIDATES = ".best"
 _DRAFT = "~"  # It sorts after every candidate's name.
 
 
+def point_folder(run_folder: Path, slot: int) -> Path:
+    """People number the points from 1."""
+    return run_folder / POINTS / str(slot + 1)
+
+
 class KeptFiles:
     """A disk that refuses these does not stop the run; the record and the checkpoints will notice it."""
 
-    def __init__(self, run_folder: Path | None = None, session: int = 0) -> None:
+    def __init__(self, run_folder: Path | None = None, session: int = 0, *, keeps_points: bool = False) -> None:
         self.folder = run_folder
+        self._keeps_points = keeps_points
         self._suffix = f"-{session}"
         self._next_failure = 1
         self._to_beat = _DRAFT
@@ -39,6 +46,16 @@ class KeptFiles:
                 (place / "cause.txt").write_text(report, encoding="utf-8", errors="replace")
                 return place
         return None
+
+    def keep_point(self, slot: int, repeat: int | None, files: Path) -> None:
+        if not (self.folder and self._keeps_points):
+            return
+        place = point_folder(self.folder, slot) / ("" if repeat is None else str(repeat))
+        shutil.rmtree(place, ignore_errors=True)  # An earlier try may have left other files.
+        try:
+            self._copy(files, place)
+        except OSError as error:
+            local_notices.warning("cannot keep the files in %s: %s", place, error.strerror)
 
     def offer_best(self, cost: float, order: tuple[int, int, int], files: Path) -> None:
         """Candidates are named so that the best sorts first."""
@@ -71,7 +88,7 @@ class KeptFiles:
         assert self.folder
         home = self.folder / OUTDATED / f"version-{version}"
         sources = [(BEST, self.folder / _CANDIDATES / name) for name in self._candidates()[:1]]
-        for name, source in [*sources, (FAILURES, self.folder / FAILURES)]:
+        for name, source in [*sources, (FAILURES, self.folder / FAILURES), (POINTS, self.folder / POINTS)]:
             if source.exists() and not (home / name).exists():
                 home.mkdir(parents=True, exist_ok=True)
                 source.rename(home / name)

@@ -15,7 +15,7 @@ import psutil
 
 from mpiga.core.background import repeating
 
-_BEAT_SECONDS, _SILENCE_SECONDS = 1.0, 4.0
+_BEAT_SECONDS, SILENCE_SECONDS = 1.0, 4.0
 
 
 class Lock:
@@ -39,7 +39,7 @@ class Lock:
                 with contextlib.suppress(OSError):  # on SMB the lock would bar even our own reading
                     fcntl.flock(file, fcntl.LOCK_UN)
             if (holder := self._holder()) and not can_tell:
-                time.sleep(_SILENCE_SECONDS)
+                time.sleep(SILENCE_SECONDS)
                 if self._holder() not in (holder, []):
                     raise BlockingIOError
             self._sign()
@@ -57,10 +57,7 @@ class Lock:
         self._cleanup.close()
 
     def _holder(self) -> list[str]:
-        try:  # opened anew, or NFS would answer from its cache
-            return self._path.read_text(encoding="utf-8", errors="replace").split()
-        except FileNotFoundError:
-            return []
+        return holder_of(self._path)
 
     def _sign(self) -> None:
         with self._path.open("r+b") as file:  # in place, so that it is never empty and needs no more room
@@ -75,6 +72,14 @@ class Lock:
         with contextlib.suppress(OSError):
             if self.is_held:
                 os.truncate(self._path, 0)
+
+
+def holder_of(path: Path) -> list[str]:
+    """The host, the token and the count of beats; or nothing, if the lock has been released."""
+    try:  # opened anew, or NFS would answer from its cache
+        return path.read_text(encoding="utf-8", errors="replace").split()
+    except FileNotFoundError:
+        return []
 
 
 def is_beating(path: Path) -> bool:

@@ -18,7 +18,7 @@ from mpiga.parallel.tickets import Tickets
 from mpiga.parallel.world import World
 from mpiga.run.options import Options
 from mpiga.run.session import solve
-from mpiga.storage import folder
+from mpiga.storage import folder, stop_request
 from mpiga.storage.lock import Lock
 from mpiga.study.design import Group, read_groups
 from mpiga.study.homes import continued, earlier_entries, trusted_home
@@ -101,8 +101,12 @@ def _run(group: Group, seed: int, home: Path) -> str:
             with closing(folder.read(home / place, groups=())) as stored:
                 if stored.facts["status"] == "finished":
                     return "kept"
+        if stop_request.is_pending(home):  # A short run would end before it looked.
+            return "stopped"
         # The group's folder has been trusted, perhaps with an edit that an earlier sweep has declared harmless.
-        options = Options(home / place, resume=True, keep_values=True, is_alone=True, wants_population=False)
+        options = Options(
+            home / place, resume=True, keep_values=True, is_alone=True, study=home, wants_population=False
+        )
         solve(lambda: task, options)
     except KeyboardInterrupt:
         return "stopped"

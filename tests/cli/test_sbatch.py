@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import NAPPING, command, facts, program, write, write_job
+from helpers import NAPPING, command, facts, program, started, wait_until, write, write_job
 
 import mpiga
 from mpiga.cli import sbatch
@@ -86,6 +86,17 @@ def test_bad_options(options, message):
 def test_a_population_is_not_enlarged_beyond_the_budget():
     assert "algorithm.population=" in script("stop.evaluations=100000", nodes=8, ranks=64)
     assert "algorithm.population=" not in script("stop.evaluations=2000", nodes=8, ranks=64)
+
+
+def test_a_job_that_was_asked_to_stop_is_not_requeued_but_its_resume_is():
+    run = ["requeue", "run", "--", sys.executable, "-m", "mpiga", "run", "job.toml", "-o", "run", "--resume"]
+    with started("-m", "mpiga", *run, env={"SLURM_JOB_ID": "7", "NAP": "0.01", "HANG": "0:5"}) as job:
+        wait_until(Path("hanging").exists)
+        assert mpiga.stop("run") == "stopped"
+        assert "not requeued, as `mpiga stop`" in job.communicate(timeout=60)[1]
+    assert (job.returncode, Path("asked").exists()) == (75, False)
+    command(*run, env={"SLURM_JOB_ID": "7", "NAP": "0.01", "DIE": "0:9"})
+    assert Path("asked").read_text() == "requeue 7\n"
 
 
 def test_the_users_text_stays_text():
