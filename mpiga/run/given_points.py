@@ -78,7 +78,10 @@ def _counted(points: Any, space: Space) -> tuple[Any, int]:
     if isinstance(points, Result):
         if np.isnan(points.fun).all():
             raise InputError("that run has no best point, as none of its evaluations has succeeded")
-        points = points.x
+        try:
+            return points.x, len(space.encode(points.x))
+        except InputError as error:
+            raise InputError(f"that run's result does not fit this space: {error}") from None
     is_empty = isinstance(points, list | tuple) and not points
     count = 0 if is_empty else len(space.encode(points))
     if not count:

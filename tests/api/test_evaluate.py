@@ -59,6 +59,11 @@ def test_the_front_of_a_run():
     assert np.array_equal(again.population_fun, run.fun)
 
 
+def test_a_run_of_another_space_is_refused():
+    with pytest.raises(mpiga.InputError, match="does not fit this space"):
+        mpiga.evaluate(sum, BOX, mpiga.evaluate(sum, [(0, 1)] * 3, sample=2))
+
+
 def test_a_noisy_point_is_the_mean_of_its_repeats():
     result = mpiga.evaluate(lambda x, rng: rng.random(), BOX, [1, 2], noisy=True, repeats=4)
     assert result.final_nfev == 0
