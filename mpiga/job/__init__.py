@@ -17,6 +17,7 @@ from mpiga.job.problem import INSTANCE_SUFFIXES, PLAN_KEYS, Instance, Problem
 from mpiga.operators import Scope
 from mpiga.problems.eax.opening import short_tours
 from mpiga.run.plan import Plan, Task
+from mpiga.run.read_points import path_of
 
 _LARGEST_FILE = 2**26
 _MOST_START_CITIES = 10**6  # in all of the tours that an instance file starts with: a second or so
@@ -89,7 +90,7 @@ def _task(tables: dict[str, Any], folder: Path) -> Task:
     loaded, x0 = problem.load(folder, instance), tables.pop("x0", None)
     space = loaded.space_table(lower_keys(tables["space"]))
     x0 = folder / x0 if isinstance(x0, str) else x0
-    reuse = [folder / Path(it).expanduser() if isinstance(it, str) else it for it in several(tables.pop("reuse", None))]
+    reuse = [folder / path_of(it) if isinstance(it, str) else it for it in several(tables.pop("reuse", None))]
     plan = Plan.of(**tables | {"objective": loaded.function, "goal": loaded.goal, "space": space} | problem.aim())
     loaded.check(plan.space)
     batch, args = getattr(instance, "batch", problem.batch), () if problem.reader else problem.args

@@ -89,7 +89,9 @@ class AsynchronousPopulation(LocalPopulation):
         count = min(len(stored), self._step_size - 1) if arrivals else 0
         self._arrivals = [stored[row : row + 1] for row in range(count)]
         self._asked = asked
-        self._known = Counter([*recorded, *(arrival.genes.tobytes() for arrival in self._arrivals)])
+        self._known = Counter([*recorded, *(genome.tobytes() for genome in arrivals.get("genes", ()))])
+        if arrivals and self.is_founding and count < len(stored):  # The population has been made smaller.
+            self.introduce(stored[count:])
         self._begin_step()
 
     @property

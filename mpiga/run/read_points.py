@@ -30,6 +30,10 @@ from mpiga.spaces import Parameter, Parameters, Space
 _TITLE_ROWS = 100  # The titles are looked for among so many.
 
 
+def path_of(name: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises for an unknown user.
+
+
 def is_table(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv", ".txt")
 

@@ -12,6 +12,7 @@ from mpiga.evaluation.cache import Entries, entries_of
 from mpiga.evaluation.known import COLUMNS, KnownCalls
 from mpiga.evaluation.returns import Returns
 from mpiga.models import LocalPopulation
+from mpiga.run.progress import Progress, Update
 from mpiga.run.stored_run import StoredRun
 from mpiga.storage import stripe_rows
 from mpiga.storage.rows import FIRST_TICKET, Purpose, row_type, taken
@@ -37,13 +38,20 @@ def resumption_of(run: StoredRun | None, lacking: Table | None, size: int) -> Re
         state["progress"] = run.saved_progress().state()
     if run.is_outdated:
         state |= {"finalists": {}, "is_founding": True, "arrivals": {}}
-    if not (lacking and state["steps"] and len(run.checkpoint.population) != size):
+    if not (lacking and len(run.checkpoint.population) != size):
         return Resumption(state, run.facts, bool(answers or run.is_outdated), {})
-    unused = {}
-    if not state.get("tickets"):
-        unused = run.whole_evaluations(lacking)
+    if state.get("tickets"):
+        return Resumption(state, run.facts, True, {})
+    unused = run.whole_evaluations(lacking)
+    if state["steps"]:
         state["progress"] = run.progress_with(lacking).state()
         state["steps"] = max(state["steps"], unused["step"].max(initial=0) + 1)
+    else:  # The first population is asked for again, and finds those of its slots in the record.
+        unused = taken(unused, (unused["slot"] >= size) | (unused["step"] > 0))
+        progress = Progress.from_state(run.state["progress"])
+        state["progress"] = (
+            progress.including(Update.of(unused, run.ranking)) if len(unused["slot"]) else progress
+        ).state()
     return Resumption(state, run.facts, True, unused)
 
 

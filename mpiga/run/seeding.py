@@ -13,7 +13,7 @@ from mpiga.core.population import evaluated_genes
 from mpiga.core.ranking import FAILED, INFEASIBLE, Goal, Ranking
 from mpiga.run.loading import result_of
 from mpiga.run.plan import Plan
-from mpiga.run.read_points import PointTable, is_table, is_typed_point, typed_genome
+from mpiga.run.read_points import PointTable, is_table, is_typed_point, path_of, typed_genome
 from mpiga.run.result import Result
 from mpiga.run.stored_run import reading
 from mpiga.spaces import Bits
@@ -41,7 +41,7 @@ def one_genome(plan: Plan, text: str) -> Array:
 
 
 def _of_path(plan: Plan, given: str | os.PathLike[str], count: int) -> Array:
-    path = Path(os.path.expanduser(given))  # noqa: PTH111  # Path's own raises for an unknown user.
+    path = path_of(given)
     read = _of_table if is_table(path) else _of_folder
     return read(plan, path, count)
 

@@ -125,7 +125,7 @@ class _Session:
         with (
             world.guarded(functools.partial(self._keep_error, recording.folder)),
             watching_neighbor(world, placement),
-            self._interrupts.held(),
+            self._interrupts.held(lambda: (self.run_folder.path, self._options.study)),
             limited_threads(placement),
             world.in_groups(self._group_size) as (leaders, group, users_comm),
         ):
@@ -185,7 +185,7 @@ class _Session:
             return Recording()
         run_folder.begin(self._task, self._x0, self._answer, self._tiling.size)
         if rows := run_folder.reused.rows:
-            self._reused = Reused(plan, rows, self._tiling.size - len(self._x0))
+            self._reused = Reused(plan, rows, self._tiling.size - len(self._x0), searches=not self._task.evaluates_all)
             self._x0 = np.concatenate([self._reused.founders, self._x0])
         if output is None:
             run_folder.allow_unnamed()
@@ -212,7 +212,7 @@ class _Session:
             if self.run_folder.is_provisional:
                 recorder.open_folder = self.run_folder.open_unnamed
             workers = range(ranks.rank + count, ranks.size, count)
-            is_patient = self._task.plan.on_failure == "rank_last"
+            is_patient = self._task.plan.on_failure == "rank_last" or self._task.evaluates_all
             policy = FailurePolicy([ranks.rank, *workers], hosts, recorder, is_patient=is_patient)
             pool = WorkerPool(evaluator, ranks, workers, policy, deadline)
             owners = ranks.first(count)

@@ -219,7 +219,7 @@ def test_an_accepted_change_discards_the_reused_values_too():
 
 def test_an_edit_needs_keep_values_and_a_change_is_refused_even_then():
     run(output="first")
-    with pytest.raises(mpiga.InputError, match="cannot reuse first: the objective has changed. Pass --keep-values"):
+    with pytest.raises(mpiga.InputError, match=r"cannot reuse first: the objective has changed\. Pass --keep-values"):
         run(lambda x: rugged(x), reuse="first", output="second")
     changed = Counted(lambda x: rugged(x) + 1e-3)
     with pytest.raises(mpiga.InputError, match=r"cannot reuse first: at x = .*, fun was"):

@@ -8,19 +8,20 @@ from mpiga.core.population import Population
 from mpiga.evaluation.known import Reusable
 from mpiga.run.plan import Plan
 from mpiga.run.progress import Progress, Update
+from mpiga.storage.rows import taken
 
 
 class Reused:
     """The best points are the `founders` of the first population, and the strategies are told of the `others`."""
 
-    def __init__(self, plan: Plan, rows: Table, room: int) -> None:
-        """The first population has `room` for so many."""
+    def __init__(self, plan: Plan, rows: Table, room: int, *, searches: bool) -> None:
+        """The first population has `room` for so many. Unless the run `searches`, the rows only save it calls."""
         ranking = plan.ranking
         self.calls: Reusable = {}
         results = plan.returns.results_of(rows, ())
         for genome, first, own in zip(rows["genes"], rows["repeat"].tolist(), results, strict=True):
             self.calls.setdefault(genome.tobytes(), {}).update(dict.fromkeys(range(first, first + plan.repeats), own))
-        genes, values, is_whole = _candidates(plan, rows)
+        genes, values, is_whole = _candidates(plan, rows if searches else taken(rows, slice(0)))
         costs = ranking.costs(values)
         cost = pareto_cost(costs[None])[0] if ranking.objectives > 1 and len(costs) else costs[:, 0]
         has_failed = ranking.has_failed(values)

@@ -13,7 +13,7 @@ from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import InputError
 from mpiga.core.settings import several
 from mpiga.run.plan import Plan
-from mpiga.run.read_points import PointTable, is_table
+from mpiga.run.read_points import PointTable, is_table, path_of
 from mpiga.run.record_tables import search_rows
 from mpiga.run.result import Result
 from mpiga.run.stored_run import StoredRun, objective_names, reading
@@ -47,7 +47,7 @@ def paths_of(given: Any) -> list[Path]:
         path = item.output if isinstance(item, Result) else item
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"reuse: should be run folders or CSV files (got {reprlib.repr(item)})")
-        paths.append(Path(os.path.expanduser(path)))  # noqa: PTH111  # Path's own raises for an unknown user.
+        paths.append(path_of(path))
     return paths
 
 
