@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import Counted, answer, assert_same, command, rugged, write
+from helpers import Counted, answer, assert_same, checks, command, rugged, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,9 +20,9 @@ def valley(x):
     return float(np.logspace(0, 4, 6) @ (ROTATION @ (x - 1)) ** 2)
 
 
-def rounds_to(target, objective, space=BOX, **keywords):
+def rounds_to(target, objective, space=BOX, seeds=3, **keywords):
     stop = Stop(target=target, generations=2000)
-    return np.median([mpiga.minimize(objective, space, stop=stop, seed=seed, **keywords).nit for seed in range(3)])
+    return np.median([mpiga.minimize(objective, space, stop=stop, seed=seed, **keywords).nit for seed in range(seeds)])
 
 
 def test_the_model_saves_most_rounds_and_one_setting_switches_it_off():
@@ -53,7 +53,7 @@ def test_a_wide_round_also_searches_other_regions():
         return np.minimum(((X - 2) ** 2).sum(axis=1), 20 * ((X + 3) ** 2).sum(axis=1) - 1)
 
     space = mpiga.Reals((-5, 5), 3)
-    assert rounds_to(-1 + 1e-6, two_basins, space, batch=True, population=256) < 40
+    assert rounds_to(-1 + 1e-6, two_basins, space, seeds=15, batch=True, population=256) < 40
 
 
 def test_failures_teach_it_where_not_to_go():
@@ -148,8 +148,7 @@ def test_a_resume_may_change_the_width_and_loses_no_evaluation(widths, asynchron
     saved = {"model": mpiga.Global(asynchronous=asynchronous), "output": "run", "resume": True, "seed": 1}
     for width, budget in zip(widths, (450, 4000), strict=True):
         result = mpiga.minimize(objective, BOX, population=width, stop=Stop(evaluations=budget), **saved)
-    checks = list(result.table("record")["purpose"]).count("check")
-    assert (result.nfev, len(result.population)) == (len(objective.values) - checks, widths[1])
+    assert (result.nfev, len(result.population)) == (len(objective.values) - checks(), widths[1])
     assert result.fun == min(objective.values) < 1e-8
 
 
@@ -188,3 +187,16 @@ def test_a_harmless_edit_in_the_middle_of_a_round_keeps_its_candidates():
     mpiga.minimize(valley, BOX, stop=Stop(evaluations=70), seed=1, output="run")
     result = mpiga.minimize(edited, BOX, stop=Stop(9), output="run", resume=True, keep_values=True)
     assert_same(result, mpiga.minimize(valley, BOX, stop=Stop(9), seed=1))
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize("widths", [(100, 5), (30, 100)])
+@pytest.mark.parametrize("objectives", [1, 2])
+def test_the_width_may_change_during_the_first_population(widths, asynchronous, objectives):
+    objective = Counted(lambda x: (valley(x), x[0])[:objectives])
+    saved = {"model": mpiga.Global(asynchronous=asynchronous), "output": "run", "resume": True, "seed": 1}
+    for width, budget in zip(widths, (20, 130), strict=True):
+        stop = Stop(evaluations=budget)
+        result = mpiga.minimize(objective, BOX, objectives=objectives, population=width, stop=stop, **saved)
+    assert result.nfev == 130 == len(np.unique(objective.points, axis=0)) == len(objective.points) - checks()
+    assert np.ravel(result.fun)[0] == min(values[0] for values in objective.values)

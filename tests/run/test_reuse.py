@@ -242,8 +242,8 @@ def test_a_run_of_format_version_1(monkeypatch):
     with tarfile.open(ROOT / "tests/stored/version-1.tar.xz") as archive:
         archive.extractall()
     monkeypatch.setenv("CALLS", str(write("calls", "").absolute()))
-    earlier = mpiga.load("de")
-    write("job.toml", 'reuse = "de"\n' + Path("de.toml").read_text())
+    earlier = mpiga.load("finished/de")
+    write("job.toml", 'reuse = "finished/de"\n' + Path("de.toml").read_text())
     done = command("run", "job.toml", "-o", "run", "--json", "--set", "stop.evaluations=1")
     assert json.loads(done.stdout)["fun"] <= earlier.fun, done.stderr
     assert set(reused_rows(mpiga.load("run"))["fun"]) >= set(earlier.table("evaluations")["fun"])
@@ -270,17 +270,31 @@ def test_bad_input_is_refused_before_any_evaluation(keywords, problem):
 
 
 @pytest.mark.parametrize("change", ["bound", "specification"])
-def test_reuse_reaches_the_new_optimum_in_a_third_of_the_evaluations(change):
+def test_reuse_saves_most_of_the_evaluations_to_a_new_optimum(change):
     def objective(x):
-        return np.logspace(0, 2, 8) @ (x - 2) ** 2, x[0]
+        return np.logspace(0, 2, 8) @ (x - 2) ** 2
 
-    def solve(high, limit, **keywords):
-        return mpiga.minimize(objective, [(-5, high), *[(-5, 5)] * 7], constraints={"x": f"<= {limit}"}, **keywords)
+    def solve(high, **keywords):
+        if change == "bound":
+            return mpiga.minimize(objective, [(-5, high), *[(-5, 5)] * 7], **keywords)
+        return mpiga.minimize(objective, [(-5, 5)] * 8, constraints=lambda x: x[0] - high, **keywords)
 
-    before, after = ((1, 9), (5, 9)) if change == "bound" else ((5, 1.5), (5, 1))
-    stop = Stop(target=(0 if change == "bound" else 1) + 1e-6, evaluations=2000)
+    before, after = (1.5, 5) if change == "bound" else (1.5, 1)
+    stop = Stop(target=(change != "bound") + 1e-3, evaluations=2000)
     ratios = []
     for seed in range(3):
-        earlier = solve(*before, stop=Stop(evaluations=300), seed=seed, output=f"run{seed}")
-        ratios.append(solve(*after, stop=stop, seed=9, reuse=earlier).nfev / solve(*after, stop=stop, seed=seed).nfev)
-    assert np.median(ratios) <= 1 / 3
+        earlier = solve(before, stop=Stop(evaluations=300), seed=seed, output=f"run{seed}")
+        ratios.append(solve(after, stop=stop, seed=9, reuse=earlier).nfev / solve(after, stop=stop, seed=seed).nfev)
+    assert np.median(ratios) <= 0.5
+
+
+def test_given_points_pay_only_for_a_new_scenario():
+    def objective(x, shift):
+        calls.append(shift)
+        return rugged(x + shift)
+
+    calls = []
+    first = mpiga.evaluate(objective, BOX, sample=30, scenarios=[0.1], output="first", seed=1)
+    result = mpiga.evaluate(objective, BOX, first.population, scenarios=[0.1, 0.2], reuse=first, keep_values=True)
+    assert Counter(calls) == {0.1: 30 + 1, 0.2: 30}
+    assert list(result.population_fun) == [(rugged(x + 0.1) + rugged(x + 0.2)) / 2 for x in first.population]

@@ -21,6 +21,7 @@ from many_objectives import many_objectives
 from operator_costs import operators
 from quality import bbob, pbo
 from record import record
+from reuse import reuse
 from scale import checkpoints, large, traffic
 from tables import header, medians, row
 from theory import theory
@@ -131,7 +132,7 @@ SECTIONS |= {
     for section in (bbob, pbo, defaults, tours, tour_speed, examples, reports, sweeps, theory, width, commands, record)
 }
 SECTIONS |= {section.__name__: section for section in (tracks, choosing, calibration, amplifier, directions)}
-SECTIONS |= {section.__name__: section for section in (constrained, engineering, many_objectives)}
+SECTIONS |= {section.__name__: section for section in (constrained, engineering, many_objectives, reuse)}
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or SECTIONS:
         SECTIONS[chosen]()

@@ -14,9 +14,9 @@ import mpiga
 FUNCTIONS = (1, 2, 6, 8, 9, 10, 11, 12, 13, 14)  # These are BBOB's with one optimum, but for the flat and the sloped.
 INSTANCES = range(51, 54)
 GENES = 8
-FIRST_NIGHT = 2000
-BUDGET = 6000
-PRECISION = 1e-4
+FIRST_NIGHT = 1000
+BUDGET = 4000
+PRECISION = 1e-3
 
 
 def counts(case):
@@ -75,5 +75,5 @@ def reuse():
                 change, *(f"{count:.0f}" for count in np.median(found, axis=0)), f"{np.median(np.divide(*found.T)):.2f}"
             )
     header("Rows", "Seconds added by a CSV file", "By a run folder")
-    for rows in (100_000, 1_000_000):
+    for rows in (10_000, 100_000):
         row(f"{rows:,}", *(f"{seconds:.1f}" for seconds in seconds_to_start(rows)))

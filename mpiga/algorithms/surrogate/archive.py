@@ -12,6 +12,8 @@ from mpiga.spaces import Space
 
 _LARGEST_EXCESS = 1e150  # Divided by its own inverse, it is still finite.
 
+_NEAREST_REUSED = 0.006  # This is a distance from the best point, in ranges.
+
 
 class Archive:
     """The latest `size` evaluations, and the *leader*, which is the best of all. Its cost is the `record`."""
@@ -32,6 +34,7 @@ class Archive:
             "usual_excess": np.empty(0),
             "told": 0,
             "has_start": has_start,
+            "has_reused": False,
         }
 
     def __len__(self) -> int:
@@ -68,11 +71,26 @@ class Archive:
     def add(self, told: Population) -> None:
         state = self.state
         state["told"] += len(told.cost)
+        if self._size and "is_reused" in told.columns:
+            state["has_reused"] = True
+            told = told.take(self._at_every_scale(told))
         if self._size:
             state["genes"] = np.concatenate([state["genes"], told.genes])[-self._size :]
             state["costs"] = np.concatenate([state["costs"], told.cost])[-self._size :]
             if self.is_constrained:
                 state["values"] = np.concatenate([state["values"], self.values_of(told)])[-self._size :]
+
+    def _at_every_scale(self, told: Population) -> Array:
+        """Rows for a quadratic in each doubling of the distance from the best point.
+
+        Most points of an earlier run lie so near its optimum that they say nothing about the way to a new one.
+        """
+        space = self._space
+        distances = space.distances(told.genes, told.genes[[told.cost.argmin()]])
+        scales = np.floor(np.log2(np.maximum(distances / _NEAREST_REUSED, 0.5))).astype(np.int64)
+        most = min((space.size + 1) * (space.size + 2) // 2 + 10, self._size // 4)
+        groups = [np.flatnonzero(scales == scale) for scale in range(scales.max() + 1)]
+        return np.concatenate([[told.cost.argmin()], *(rows[:: 1 + len(rows) // most] for rows in groups)])
 
     def note_best(self, told: Population) -> None:
         best = told.cost.argmin()

@@ -32,6 +32,10 @@ class Guide:
         self.state.update(trust=np.full(VARIANTS, _FIRST_TRUST), credit=0.0, unseen=self._no_genes)
         self.state.update(predictions=np.empty((0, VARIANTS)), costs=_NO_COSTS)
 
+    def trust_fully(self) -> None:
+        """The first sample will correct this, if the model is poor."""
+        self.state["trust"][:] = 1
+
     def note(self, genes: Array, costs: Array) -> None:
         """These points were drawn from the present distribution, or one much like it."""
         state = self.state

@@ -22,6 +22,7 @@ from mpiga.core.ranking import FAILED
 LEAST_SAMPLE = 16
 _NOISY_WINDOW = 25  # samples
 _LARGEST_NOISY_SAMPLE = 512
+_STEP_AFTER_REUSE = 0.3  # of the usual first step, since the new optimum is likely near the old one
 _NO_COSTS = np.empty(0)
 _MEAN = -1  # The mean has this mark. A draw has the count of updates before it.
 
@@ -76,7 +77,11 @@ class Search(Member):
             origins = archive.genes[best_quarter]
         mean = self._embedding.inward(origins).mean(axis=0)
         fresh = len(archive) if is_first else 0
-        self._start_at(mean, self._restarts.step * shrinking, self._first_size(), fresh)
+        is_informed = is_first and archive.state["has_reused"]
+        step = self._restarts.step * (_STEP_AFTER_REUSE if is_informed else shrinking)
+        self._start_at(mean, step, self._first_size(), fresh)
+        if is_informed:
+            self._guide.trust_fully()
 
     def propose(self, count: int, rng: np.random.Generator, fit_weight: float) -> Population:
         """The first point may be the mean, which is the model's best guess and is no draw."""

@@ -9,7 +9,6 @@ import numpy as np
 from mpiga.core.arrays import Array, Table
 from mpiga.core.errors import InputError, unknown
 from mpiga.core.fingerprints import VOLATILE
-from mpiga.core.settings import plain, several
 from mpiga.core.signatures import signatures
 from mpiga.evaluation.calls import shown
 from mpiga.evaluation.checks import Check, Finding
@@ -114,21 +113,25 @@ class Import:
         return np.column_stack([values.get(name, missing) for name in (*names, *plan.ranking.outputs)])
 
     def _with_functions(self, source: Source, calls: Array, genes: Array, returned: Array) -> Array:
-        """The constraint functions are called, unless the source has had the same ones."""
+        """The constraint functions are called, unless the source has values that they give again at some points."""
         plan = self._task.plan
         if not (functions := plan.constraint_calls(self._task.batch)):
             return returned
+
+        def called(rows: Array) -> Array:
+            fresh = np.empty((len(rows), functions.width))
+            if len(rows):
+                functions.fill(genes[rows], fresh)
+            return fresh
+
+        missing = np.full(len(source.has_failed), np.nan)
         names = plan.limits.names[-functions.width :]
-        earlier = several(source.job["constraints"]) if source.job else ()
-        if all(plain(it) in earlier for it in plan.constraint_functions) and source.values.keys() >= set(names):
-            computed = np.column_stack([source.values[name][calls] for name in names])
-        else:
-            computed = np.full((len(genes), functions.width), np.nan)
-        rows = np.flatnonzero(np.isnan(computed).any(axis=1) & ~source.has_failed[calls])
-        if len(rows):
-            fresh = computed[rows]
-            functions.fill(genes[rows], fresh)
-            computed[rows] = fresh
+        computed = np.column_stack([source.values.get(name, missing)[calls] for name in names])
+        is_stored = ~np.isnan(computed).any(axis=1)
+        tested = np.flatnonzero(is_stored)[:: 1 + len(calls) // checking.MOST_CHECKS]
+        is_stored &= np.array_equal(called(tested), computed[tested])
+        rows = np.flatnonzero(~is_stored & ~source.has_failed[calls])
+        computed[rows] = called(rows)
         return np.hstack([returned, computed])
 
     def _distinct(self, genes: Array, scenarios: Array, results: Array) -> tuple[Array, Array]:

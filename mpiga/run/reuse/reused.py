@@ -31,7 +31,7 @@ class Reused:
         others = order[len(founders) :][::-1]  # A strategy that keeps only the latest then keeps the best.
         others = others[is_whole[others]]
         self.founders = genes[founders]
-        self.others = Population(genes=genes[others], values=values[others])
+        self.others = Population(genes=genes[others], values=values[others], is_reused=np.ones(len(others), bool))
         # The count of evaluations starts below 0, so that it is 0 once these founders have been looked up.
         self.progress = Progress(evaluations=-int(np.count_nonzero(is_whole[founders])))
         if len(whole := order[is_whole[order]]):

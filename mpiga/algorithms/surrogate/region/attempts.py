@@ -162,7 +162,10 @@ class TrustRegion(Staged):
         state["excess_ratios"] = np.append(state["excess_ratios"], ratio)[-_WINDOW:]
         objective = values[best, 0]
         slack = 1e-11 * abs(objective) + _PRECISION * unit / radius
-        has_converged = hoped * radius < _PRECISION and state["least_cost"] <= objective + slack
+        # The first model rests on others' points, which may never have varied some axis.
+        has_converged = (
+            len(state["gains"]) > 1 and hoped * radius < _PRECISION and state["least_cost"] <= objective + slack
+        )
         return bool(has_converged or state["radius"] < _SMALLEST_RADIUS or self._is_hopeless(objective))
 
     def _resize(self, factor: float) -> None:
