@@ -104,7 +104,11 @@ class Archive:
         rows = np.flatnonzero(self.costs < FAILED)
         if not (self.is_constrained and len(rows)):
             return rows[self.costs[rows].argsort(kind="stable")]
-        return rows[np.lexsort((self.costs[rows], self.violations(self.values[rows])))]
+        violations = self.violations(self.values[rows])
+        if self.state["has_reused"]:  # An earlier optimum that just misses a new limit is the best start.
+            places = self.values[rows, 0].argsort(kind="stable").argsort() / len(rows)
+            return rows[(places + violations / 2).argsort(kind="stable")]
+        return rows[np.lexsort((self.costs[rows], violations))]
 
     def violations(self, values: Array) -> Array:
         """Each constraint's excess counts as a share of its usual size, which the first call fixes."""
@@ -115,6 +119,11 @@ class Archive:
 
     def _excess(self, values: Array) -> Array:
         return np.asarray(self.ranking.limits.excess(values[:, 1:]).clip(-_LARGEST_EXCESS, _LARGEST_EXCESS))
+
+    def unknown(self, genes: Array) -> Array:
+        """Those of a few genomes that are not in the archive, each once."""
+        firsts = np.sort(np.unique(genes, axis=0, return_index=True)[1])
+        return genes[[row for row in firsts if not (self.genes == genes[row]).all(axis=1).any()]]
 
     def random_genes(self, count: int, rng: np.random.Generator) -> Array:
         return np.asarray(self._space.sample(rng.bit_generator.random_raw(count)))

@@ -100,8 +100,9 @@ class TrustRegion(Staged):
             if found and state["has_model"]:
                 self._expect(found)
                 distance = 0.5 * max(state["length"], 0.1)
-                around = frame.around(found.best.step, distance, self._size - len(found.trials), rng)
-                return frame.genes_at(np.vstack([found.trials, around]))
+                trials = self._archive.unknown(frame.genes_at(found.trials))
+                around = frame.around(found.best.step, distance, self._size - len(trials), rng)
+                return np.vstack([trials, frame.genes_at(around)])
             steps = frame.around(np.zeros(self._n), 1.0, self._size, rng)
         steps[0] *= has_center  # A center that has no values is evaluated first.
         return frame.genes_at(steps)
