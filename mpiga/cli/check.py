@@ -27,7 +27,6 @@ from mpiga.parallel.joining import open_world
 from mpiga.parallel.launch import launcher, library_version, start_mpi
 from mpiga.run import advice, memory
 from mpiga.run.evaluators import evaluate_aside, make_caller
-from mpiga.run.inputs import Inputs, describe_job
 from mpiga.run.plan import Plan, Task
 from mpiga.run.reuse.importing import Import
 from mpiga.run.seeding import first_genomes, one_genome
@@ -156,8 +155,7 @@ def _reuse_rows(task: Task) -> dict[str, str]:
     """It evaluates nothing, and leaves any edit of the objective for the run to judge."""
     if task.reuse is None:
         return {}
-    job = describe_job(task, Inputs(task, task.plan.space.blank(0)), None)
-    return {"reuse": "\n".join(map(reuse_in_words, Import(task, job, keep_values=True).accounts))}
+    return {"reuse": "\n".join(map(reuse_in_words, Import.before_run(task, keep_values=True).accounts))}
 
 
 def _show_files(caller: CommandCaller, command: Any) -> None:

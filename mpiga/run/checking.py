@@ -23,6 +23,7 @@ _STRETCH = 64  # rows are read at each place, to find a success among them
 # Each pair is a share of the value itself, and a share of the objective's usual size for values near zero.
 _TOLERANCES = (1e-9, 1e-13)
 _BATCH_TOLERANCES = (1e-5, 1e-9)  # A batch of another size is summed in another order, perhaps in single precision.
+CSV_TOLERANCES = (1e-4, 1e-4)  # A CSV file may have as few as six digits of a point.
 
 
 def choose_checks(run: StoredRun, lacking: Table, step_size: int, *, is_batch: bool) -> list[Check]:
@@ -50,6 +51,9 @@ def choose_checks(run: StoredRun, lacking: Table, step_size: int, *, is_batch: b
         is_own = number > 0 or not run.manifest.reused
         if is_own and not (chosen or run.job["noisy"] or run.scenarios):
             chosen[genes.tobytes()] = Key(0, 0, 0, 0, genes.tobytes()), dict(enumerate(values.tolist())), UNKNOWN
+    reused = []
+    if run.manifest.reused and not (chosen or run.job["noisy"]):  # The best is reused, perhaps from a CSV file.
+        reused = checks_among(record.reused(), record.layout, run.ranking, 1, CSV_TOLERANCES, UNKNOWN)
     places = count - len(chosen)
     for stretch in record.stretches([place / places for place in range(places)], _STRETCH):
         take_first(stretch)
@@ -57,7 +61,7 @@ def choose_checks(run: StoredRun, lacking: Table, step_size: int, *, is_batch: b
         take_first(taken(lacking, lacking["session"] == session))
     early = record.stretches([0.0], _STRETCH)
     sizes = _usual_sizes(early[0], record.layout) if early else {}
-    return [_check(*choice, sizes, tolerances(is_batch=is_batch)) for choice in chosen.values()]
+    return reused + [_check(*choice, sizes, tolerances(is_batch=is_batch)) for choice in chosen.values()]
 
 
 def checks_among(

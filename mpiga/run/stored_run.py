@@ -19,6 +19,7 @@ from mpiga.storage.rows import FIRST_TICKET, Layout, Outcome, Purpose, taken
 # What needs numba is imported when it is used, so that a finished run is shown without it.
 if TYPE_CHECKING:
     from mpiga.core.ranking import Ranking
+    from mpiga.evaluation.scenarios import Combine
     from mpiga.run.progress import Progress
     from mpiga.spaces import Space
     from mpiga.storage.format import Stored
@@ -143,9 +144,25 @@ class StoredRun:
         from mpiga.run.progress import Progress
 
         if "progress" not in self.state:
-            return Progress()
+            return self._reused_progress() if self.manifest.reused else Progress()
         progress = Progress.from_state(self.state.get("reported", self.state["progress"]))
         return Progress(progress.evaluations, progress.failures) if self.is_outdated else progress
+
+    def _reused_progress(self) -> Progress:
+        from mpiga.run.reuse.reused import Candidates
+
+        rows = self.record.reused()
+        if self.job["algorithm"]["kind"] == "given_points" or (self.scenarios and not self._combine):
+            rows = taken(rows, slice(0))
+        return Candidates(rows, self.ranking, self._combine, len(self.scenarios), self.job["repeats"]).progress()
+
+    @cached_property
+    def _combine(self) -> Combine | None:
+        """A stored run runs none of the user's code, so it cannot combine scenarios by a function."""
+        from mpiga.evaluation.scenarios import Combine
+
+        kind = self.job["combine"]["kind"] if self.scenarios else "custom"
+        return None if kind == "custom" else Combine.kinds[kind]()
 
     def progress_with(self, lacking: Table) -> Progress:
         """What the run has found, if these of the lacking rows count too."""
@@ -163,17 +180,11 @@ class StoredRun:
         return saved.including(update)
 
     def whole_evaluations(self, rows: Table) -> Table:
-        """A row for each evaluation of the search whose calls are all there, with its values.
-
-        A stored run runs none of the user's code, so there are none if a function combines the scenarios.
-        """
-        from mpiga.evaluation.scenarios import Combine
-
+        """A row for each evaluation of the search whose calls are all there, with its values, if those can be found."""
         ranking = self.ranking
         repeats = self.job["repeats"]
         count = repeats * (len(self.scenarios) or 1)
-        kind = self.job["combine"]["kind"] if self.scenarios else None
-        rows = taken(rows, (rows["purpose"] == Purpose.SEARCH) & (kind != "custom"))
+        rows = taken(rows, (rows["purpose"] == Purpose.SEARCH) & bool(self._combine or not self.scenarios))
         lasts = np.flatnonzero(rows["repeat"] == count - 1)
         lasts = lasts[lasts >= count - 1]
         lasts = lasts[rows["evaluation"][lasts] == rows["evaluation"][lasts - (count - 1)]]
@@ -181,7 +192,7 @@ class StoredRun:
         draws = rows["values"][calls.reshape(-1, repeats, len(lasts) or 1).transpose(0, 2, 1).reshape(-1, repeats)]
         with np.errstate(invalid="ignore"):
             values = ranking.judged_by_means(draws.mean(axis=1), draws)
-        if kind and len(lasts):
-            values = Combine.kinds[kind]().values(values.reshape(-1, len(lasts), ranking.width), ranking)
+        if self._combine and len(lasts):
+            values = self._combine.values(values.reshape(-1, len(lasts), ranking.width), ranking)
         has_failed = (rows["outcome"][calls] != Outcome.SUCCESS).any(axis=0)
         return taken(rows, lasts) | {"values": values, "has_failed": has_failed}

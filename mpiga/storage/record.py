@@ -144,8 +144,9 @@ class Record:
 
 
 def arranged(table: Table) -> Table:
-    """In logical order, with the retractions applied and each evaluation of the search numbered."""
-    order = np.lexsort([table[name] for name in reversed(("before", "purpose", *KEY_COLUMNS, "session"))])
+    """In logical order after any reused rows, with retractions applied and each evaluation of the search numbered."""
+    keys = [table[name] for name in reversed(("before", "purpose", *KEY_COLUMNS, "session"))]
+    order = np.lexsort([*keys, table["purpose"] != Purpose.REUSED])
     table = taken(table, order)
     if (is_retraction := table["outcome"] == Outcome.RETRACTION).any():
         _apply_retractions(table, is_retraction)

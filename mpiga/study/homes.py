@@ -9,6 +9,7 @@ from typing import Any
 from mpiga.core.errors import InputError, local_notices
 from mpiga.core.fingerprints import without_digests
 from mpiga.run.options import Options
+from mpiga.run.reuse.importing import Import
 from mpiga.run.session import check_stored_values
 from mpiga.run.trust import Refusal
 from mpiga.storage import folder
@@ -61,6 +62,9 @@ def _refusal(study: Path, group: Group, *, keep_values: bool) -> str | None:
     places = (place for place in sorted((study / group.home).glob("seed-*")) if folder.holds_run(place))
     seeds = (place.name.removeprefix("seed-") for place in places)
     if (seed := next(filter(str.isdecimal, seeds), None)) is None:
+        if group.task.reuse is not None:  # The runs themselves take any edit as harmless.
+            plan = group.task.plan.with_constraints_counted(group.task.batch, None)
+            Import.before_run(group.task.with_plan(plan), keep_values=keep_values)
         return None
     task, place = group.run(int(seed))
     try:

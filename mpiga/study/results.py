@@ -14,7 +14,7 @@ from mpiga.core.arrays import Array, Table
 from mpiga.core.display import format_point
 from mpiga.core.errors import InputError
 from mpiga.core.hypervolume import MOST_EXACT, hypervolume, reference_for, signs_of
-from mpiga.core.margins import stored_constraints
+from mpiga.core.margins import stored_constraints, stored_outputs
 from mpiga.storage import folder
 
 
@@ -31,12 +31,14 @@ class Run:
     front: Array  # the costs of its feasible points, if it has several objectives
     constraints: dict[str, float]  # at its best point; a front has none
     margins: dict[str, float]
+    outputs: dict[str, float]
 
     @classmethod
     def read(cls, seed: int, path: Path) -> Self:
         with closing(folder.read(path, groups=("best", "improvements"))) as stored:
             job, facts, fun, gains = stored.job, stored.facts, stored.tree["best"]["fun"], stored.tree["improvements"]
-            found = stored_constraints(job, {} if np.ndim(fun) else stored.tree["best"])
+            best = {} if np.ndim(fun) else stored.tree["best"]
+        found = stored_constraints(job, best)
         signs = signs_of(job)
         front = signs * fun if np.ndim(fun) and not facts["violation"] else np.empty((0, len(signs)))
         times, values = gains["evaluation"][gains["feasible"]], gains["fun"][gains["feasible"]]
@@ -49,8 +51,8 @@ class Run:
         if job["noisy"]:  # only the fresh mean at the end is no lucky draw
             times, values, order = np.array([facts["nfev"]]), np.array([fun]), np.arange(int(not facts["violation"]))
         target = job["stop"]["target"]
-        constraints = found["constraints"], found["margins"]
-        return cls(seed, path, facts, fun, times[order], values[order], int(signs[0]), target, front, *constraints)
+        at_best = found["constraints"], found["margins"], stored_outputs(job, best)
+        return cls(seed, path, facts, fun, times[order], values[order], int(signs[0]), target, front, *at_best)
 
     def best_after(self, evaluations: Any) -> Any:
         """Infinitely bad before the first feasible point."""
@@ -184,7 +186,7 @@ class Study:
         return sum(len(problem.every_run) for problem in self.problems)
 
     def table(self) -> Table:
-        """A row for each finished run. It has NaN for a constraint that only other runs have."""
+        """A row for each finished run. It has NaN for a constraint or an output that only other runs have."""
         rows = [
             {"problem": problem.name, "setting": setting, "seed": run.seed, "fun": run.fun}
             | {name: run.facts[name] for name in ("violation", "nfev", "nit", "failures", "seconds")}
@@ -204,7 +206,10 @@ class Study:
         names = list(dict.fromkeys(name for run in runs for name in run.constraints))
         values = np.array([[run.constraints.get(name, math.nan) for name in names] for run in runs])
         margins = np.array([[run.margins.get(name, math.nan) for name in names] for run in runs])
-        return tables.with_constraints(table, names, values, margins)
+        table = tables.with_constraints(table, names, values, margins)
+        outputs = dict.fromkeys(name for run in runs for name in run.outputs)
+        columns = [(name, np.array([run.outputs.get(name, math.nan) for run in runs])) for name in outputs]
+        return tables.extended(table, columns)
 
     def _hypervolume_columns(self) -> Table:
         volumes: list[float] = []

@@ -180,3 +180,18 @@ def test_a_resume_cannot_change_them(change):
 def test_bad_input(keywords, problem):
     with pytest.raises(mpiga.InputError, match=problem):
         mpiga.minimize(**{"objective": shifted, "space": BOX} | QUICK | keywords)
+
+
+@pytest.mark.parametrize(
+    ("text", "results"),
+    [
+        ("1 -nan True", {}),
+        ('{"f": 1, "gap": null, "is_stable": true}', {"keys": {"f": "f"}}),
+        ("f=1 g=NaN s=TRUE", {"patterns": {"f": r"f=(\S+)", "gap": r"g=(\S+)", "is_stable": r"s=(\S+)"}}),
+    ],
+)
+def test_an_output_of_a_command_may_be_missing_or_a_truth_value(text, results):
+    program = mpiga.Command(["sh", "-c", 'echo "$0"', text, "{{x0}}", "{{x1}}"], results=results)
+    aim = {"objectives": ["f"], "outputs": ["gap", "is_stable"], "stop": Stop(evaluations=1)}
+    result = mpiga.minimize(program, BOX, **QUICK | aim)
+    np.testing.assert_equal(result.outputs, {"gap": np.nan, "is_stable": 1})

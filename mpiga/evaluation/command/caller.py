@@ -48,6 +48,7 @@ class CommandCaller(Caller):
         super().__init__(print, (), handling.setup and handling.setup.call, context, is_noisy=handling.noisy)
         self._timeout_seconds = handling.timeout
         self._command, self._names, self._count = command, returns.names, returns.width
+        self._outputs = len(returns.ranking.outputs)
         extremes = ({SEED: (1, _LARGEST_SEED)} if handling.noisy else {}) | extremes_of(space)
         of_scenarios = _placeholders_of(handling.scenarios or (), extremes)
         templates = [*command.filled.values(), *(argument for arguments in command.arguments for argument in arguments)]
@@ -100,7 +101,7 @@ class CommandCaller(Caller):
             try:
                 for arguments in self.ran:
                     self._run(arguments, folder, timeout)
-                return self._command.results.read(folder, self._names, self._count)
+                return self._command.results.read(folder, self._names, self._count, self._outputs)
             except Failure as failure:
                 raise self._explained(failure, folder) from None
         except OSError as error:

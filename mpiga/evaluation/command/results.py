@@ -17,6 +17,7 @@ from mpiga.evaluation.failures import Failure
 
 STDOUT, STDERR = "stdout.txt", "stderr.txt"
 _LARGEST_FILE, _TAIL_BYTES = 2**28, 2**20
+_OUTPUT_WORDS = {"nan": math.nan, "none": math.nan, "null": math.nan, "true": 1.0, "false": 0.0}
 # Fortran writes D for E, and leaves the letter out before a signed exponent of three digits.
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[ed]([-+]?\d+)|([-+]\d{3}))?", re.IGNORECASE | re.ASCII)
 
@@ -63,37 +64,39 @@ class Results(Settings):
             if name not in self.patterns:
                 raise InputError(f"results: there is no pattern for {name!r}")
 
-    def read(self, folder: Path, names: tuple[str, ...], count: int) -> list[float]:
+    def read(self, folder: Path, names: tuple[str, ...], count: int, outputs: int = 0) -> list[float]:
+        """The last of the `count` results are so many `outputs`."""
         path, source = folder / (self.file or STDOUT), self.file or "standard output"
         if not path.is_file():
             raise Failure(f"the command wrote no {source}")
+        needed = count - outputs
         try:
-            if self._is_json:
-                return self._from_json(
-                    read_text(path, _LARGEST_FILE, "replace") if self.file else _last_line(path), names
-                )
-            if (
-                patterns := [self.pattern]
-                if self.pattern
-                else [self.patterns[name] for name in names or self.patterns if self.patterns]
-            ):
-                return [_by_pattern(pattern, read_text(path, _LARGEST_FILE, "replace")) for pattern in patterns]
-            words = re.split(r"[\s,;]+", line := _last_line(path).strip(" \t,;"))
-            if len(words) != count or not all(map(_is_number, words)):
-                wanted = "a number" if count == 1 else f"{count} numbers"
-                raise ValueError(f"the last line should be {wanted}, but is {line[:200]!r}" if line else "it is empty")
-            return [_number(word) for word in words]
+            given = self._given(path, names, count, needed)
+            return [*map(_number, given[:needed]), *map(_output, given[needed:])]
         except (ValueError, RecursionError, OSError) as error:
             raise Failure(f"cannot read the result from {source}: {error}") from None
 
-    def _from_json(self, text: str, names: tuple[str, ...]) -> list[float]:
+    def _given(self, path: Path, names: tuple[str, ...], count: int, needed: int) -> list[Any]:
+        if self._is_json:
+            return self._from_json(read_text(path, _LARGEST_FILE, "replace") if self.file else _last_line(path), names)
+        if self.pattern or self.patterns:
+            patterns = [self.pattern] if self.pattern else [self.patterns[name] for name in names or self.patterns]
+            text = read_text(path, _LARGEST_FILE, "replace")
+            return [_by_pattern(pattern, text) for pattern in patterns]
+        words = re.split(r"[\s,;]+", line := _last_line(path).strip(" \t,;"))
+        if len(words) != count or not all(map(_is_number, words[:needed])):
+            wanted = "a number" if count == 1 else f"{count} numbers"
+            raise ValueError(f"the last line should be {wanted}, but is {line[:200]!r}" if line else "it is empty")
+        return words
+
+    def _from_json(self, text: str, names: tuple[str, ...]) -> list[Any]:
         document = json.loads(text)
         keys = [self.key] if self.key else [self.keys.get(name, name) for name in names or self.keys]
         if not keys and isinstance(document, dict):
             if len(document) != 1:
                 raise ValueError(f"it has the keys {', '.join(document)}; name one in objectives, or as results.key")
             keys = list(document)
-        return [_number(_at(document, key)) for key in keys] or [_number(document)]
+        return [_at(document, key) for key in keys] or [document]
 
 
 def tail(path: Path, size: int = _TAIL_BYTES) -> str:
@@ -106,10 +109,10 @@ def _last_line(path: Path) -> str:
     return next((line.strip() for line in reversed(tail(path).splitlines()) if line.strip()), "")
 
 
-def _by_pattern(pattern: str, text: str) -> float:
+def _by_pattern(pattern: str, text: str) -> str:
     if not (matches := re.findall(pattern, text, re.MULTILINE)):
         raise ValueError(f"nothing matches {pattern}")
-    return _number(matches[-1].strip())
+    return str(matches[-1].strip())
 
 
 def _at(document: Any, key: str) -> Any:
@@ -122,6 +125,11 @@ def _at(document: Any, key: str) -> Any:
 
 def _is_number(word: str) -> bool:
     return bool(_NUMBER.fullmatch(word)) or word.lower().lstrip("+-") in ("inf", "infinity")
+
+
+def _output(given: Any) -> float:
+    word = str(given).lower().lstrip("+-")
+    return _OUTPUT_WORDS[word] if word in _OUTPUT_WORDS else _number(given)
 
 
 def _number(given: Any) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,14 +14,13 @@ from mpiga.evaluation.calls import shown
 from mpiga.evaluation.checks import Check, Finding
 from mpiga.evaluation.objective import batch_mode
 from mpiga.run import checking
+from mpiga.run.inputs import Inputs, describe_job
 from mpiga.run.plan import Task
 from mpiga.run.reuse.points import genomes_in
 from mpiga.run.reuse.sources import NO_SCENARIO, Source, paths_of, read_source
 from mpiga.run.stored_run import layout_of
 from mpiga.run.trust import KEEP, Refusal, difference_in_words
 from mpiga.storage.rows import UNKNOWN, Outcome, Purpose, columns_of, row_type
-
-_CSV_TOLERANCES = (1e-4, 1e-4)  # A CSV file may have as few as six digits of a point.
 
 
 class ReuseRefusal(Refusal):
@@ -45,6 +44,11 @@ class Import:
         self.checks: list[Check] = []
         self.rows = np.concatenate([self._take(number, path) for number, path in enumerate(self._paths)])
         self.rows["slot"] = np.arange(len(self.rows))
+
+    @classmethod
+    def before_run(cls, task: Task, *, keep_values: bool) -> Self:
+        """For a look at the sources that evaluates nothing."""
+        return cls(task, describe_job(task, Inputs(task, task.plan.space.blank(0)), None), keep_values=keep_values)
 
     def judge(self, checks: Sequence[Check]) -> None:
         finding = Finding.of(checks)
@@ -71,6 +75,8 @@ class Import:
             "of other scenarios": source.scenarios == NO_SCENARIO,
             "with a value that was not recorded": plan.returns.has_failed(results) & ~source.has_failed,
         }
+        if source.has_failed.all():  # No check could show that the cause, such as a missing license, still holds.
+            reasons["failures with no success among them"] = source.has_failed
         left = {}
         is_taken = np.ones(len(genes), bool)
         for reason, is_left in reasons.items():
@@ -113,7 +119,7 @@ class Import:
         return np.column_stack([values.get(name, missing) for name in (*names, *plan.ranking.outputs)])
 
     def _with_functions(self, source: Source, calls: Array, genes: Array, returned: Array) -> Array:
-        """The constraint functions are called, unless the source has values that they give again at some points."""
+        """The constraint functions are called, unless they are unedited and give the source's values at some points."""
         plan = self._task.plan
         if not (functions := plan.constraint_calls(self._task.batch)):
             return returned
@@ -127,7 +133,8 @@ class Import:
         missing = np.full(len(source.has_failed), np.nan)
         names = plan.limits.names[-functions.width :]
         computed = np.column_stack([source.values.get(name, missing)[calls] for name in names])
-        is_stored = ~np.isnan(computed).any(axis=1)
+        is_unedited = bool(source.job and source.job["constraints"] == self._job["constraints"])
+        is_stored = ~np.isnan(computed).any(axis=1) & is_unedited
         tested = np.flatnonzero(is_stored)[:: 1 + len(calls) // checking.MOST_CHECKS]
         is_stored &= np.array_equal(called(tested), computed[tested])
         rows = np.flatnonzero(~is_stored & ~source.has_failed[calls])
@@ -165,6 +172,6 @@ class Import:
         if task.plan.noisy:
             return
         is_batch = bool(batch_mode(task.function, task.batch, task.plan.space))
-        tolerances = checking.tolerances(is_batch=is_batch) if is_exact else _CSV_TOLERANCES
+        tolerances = checking.tolerances(is_batch=is_batch) if is_exact else checking.CSV_TOLERANCES
         most = max(checking.MOST_CHECKS // len(self._paths), 1)
         self.checks += checking.checks_among(rows, self.layout, task.plan.ranking, most, tolerances, number)

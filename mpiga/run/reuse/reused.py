@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from mpiga.core.arrays import Array, Table
+from mpiga.core.arrays import Table
 from mpiga.core.pareto import pareto_cost
 from mpiga.core.population import Population
+from mpiga.core.ranking import Ranking
 from mpiga.evaluation.known import Reusable
+from mpiga.evaluation.scenarios import Combine
 from mpiga.run.plan import Plan
 from mpiga.run.progress import Progress, Update
 from mpiga.storage.rows import taken
@@ -21,34 +23,47 @@ class Reused:
         results = plan.returns.results_of(rows, ())
         for genome, first, own in zip(rows["genes"], rows["repeat"].tolist(), results, strict=True):
             self.calls.setdefault(genome.tobytes(), {}).update(dict.fromkeys(range(first, first + plan.repeats), own))
-        genes, values, is_whole = _candidates(plan, rows if searches else taken(rows, slice(0)))
-        costs = ranking.costs(values)
-        cost = pareto_cost(costs[None])[0] if ranking.objectives > 1 and len(costs) else costs[:, 0]
-        has_failed = ranking.has_failed(values)
+        searched = rows if searches else taken(rows, slice(0))
+        candidates = Candidates(searched, ranking, plan.combine, plan.cases, plan.repeats)
+        genes, values, is_whole = candidates.genes, candidates.values, candidates.is_whole
+        order = candidates.order
         # A point that lacks a scenario has no values yet. As a founder, it is evaluated in that scenario alone.
-        order = np.lexsort((cost, ~is_whole, has_failed))
-        founders = order[: min(room, np.count_nonzero(~has_failed))]
+        founders = order[: min(room, np.count_nonzero(~ranking.has_failed(values)))]
         others = order[len(founders) :][::-1]  # A strategy that keeps only the latest then keeps the best.
         others = others[is_whole[others]]
         self.founders = genes[founders]
         self.others = Population(genes=genes[others], values=values[others], is_reused=np.ones(len(others), bool))
         # The count of evaluations starts below 0, so that it is 0 once these founders have been looked up.
-        self.progress = Progress(evaluations=-int(np.count_nonzero(is_whole[founders])))
-        if len(whole := order[is_whole[order]]):
-            numbers = np.zeros(len(whole), np.int64)
-            found = {"genes": genes[whole], "values": values[whole], "evaluation": numbers, "has_failed": numbers}
-            update = Update.of(found, ranking)
-            update.evaluations = 0
-            self.progress = self.progress.including(update)
+        self.progress = candidates.progress(evaluations=-int(np.count_nonzero(is_whole[founders])))
 
 
-def _candidates(plan: Plan, rows: Table) -> tuple[Array, Array, Array]:
-    """Genomes, values, and whether each has all scenarios. One that it has stands in for any that it lacks."""
-    genes = np.ascontiguousarray(rows["genes"])
-    values = np.ascontiguousarray(rows["values"])
-    if not (plan.combine and len(genes)):
-        return genes, values, np.ones(len(genes), bool)
-    _, firsts, candidates = np.unique(genes, axis=0, return_index=True, return_inverse=True)
-    each = values[None, firsts].repeat(plan.cases, axis=0)
-    each[rows["repeat"] // plan.repeats, candidates] = values
-    return genes[firsts], plan.combine.values(each, plan.ranking), np.bincount(candidates) == plan.cases
+class Candidates:
+    """The points of reused rows. For one that lacks a scenario, the values in another stand in."""
+
+    def __init__(self, rows: Table, ranking: Ranking, combine: Combine | None, cases: int, repeats: int) -> None:
+        self._ranking = ranking
+        genes = np.ascontiguousarray(rows["genes"])
+        values = np.ascontiguousarray(rows["values"])
+        self.is_whole = np.ones(len(genes), bool)  # It has all scenarios.
+        if combine and len(genes):
+            genes, firsts, points = np.unique(genes, axis=0, return_index=True, return_inverse=True)
+            each = values[None, firsts].repeat(cases, axis=0)
+            each[rows["repeat"] // repeats, points] = values
+            values = combine.values(each, ranking)
+            self.is_whole = np.bincount(points) == cases
+        self.genes = genes
+        self.values = values
+        costs = ranking.costs(values)
+        cost = pareto_cost(costs[None])[0] if ranking.objectives > 1 and len(costs) else costs[:, 0]
+        self.order = np.lexsort((cost, ~self.is_whole, ranking.has_failed(values)))  # The best come first.
+
+    def progress(self, evaluations: int = 0) -> Progress:
+        """That of a run which has found these points, and nothing else."""
+        progress = Progress(evaluations=evaluations)
+        if not len(whole := self.order[self.is_whole[self.order]]):
+            return progress
+        numbers = np.zeros(len(whole), np.int64)
+        found = {"genes": self.genes[whole], "values": self.values[whole], "evaluation": numbers, "has_failed": numbers}
+        update = Update.of(found, self._ranking)
+        update.evaluations = 0
+        return progress.including(update)
