@@ -189,7 +189,7 @@ class Calls:
                 callee.constraints.fill(genes, request.results[:, callee.returns.width :])
         points = space.packed(genes) if callee.mode == "packed" else space.decode(genes, batch=self.is_batch)
         x = points if self.is_batch else points[0]
-        if scenario := self._scenario(request):
+        if scenario := callee.handling.scenarios and self._scenario(request):
             x = Case(x, scenario)
         value = (
             self._function(x) if self._function else self.caller.call(x, self._keys(request), is_batch=self.is_batch)
@@ -205,7 +205,8 @@ class Calls:
             cost = callee.ranking.cost(callee.returns.values_of(request.results), strict=True)[0]
             order = (request.origin.step, int(request.slots[0]), self._turn(request))
             self._kept_files.offer_best(float(cost), order, self.caller.files)
-        self._keep_point(request)
+        if self.caller.files:
+            self._keep_point(request)
         self.finished += len(genes)
         self.notes.note(request, 0, len(genes), seconds, self.is_batch)
 

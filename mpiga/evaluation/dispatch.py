@@ -50,9 +50,9 @@ class Dispatcher:
             inputs = batch.candidates
             inputs.slot = batch.slots
             group = None
-            is_direct = not (
-                self._policy.is_watching or self.checks.undecided or self.known.has_any(origin.step, inputs)
-            )
+            known = self.known
+            may_be_known = origin.step in known.steps or (known.reusable and known.of(origin.step, inputs))
+            is_direct = not (self._policy.is_watching or self.checks.undecided or may_be_known)
             if is_direct and self._has_workers:
                 is_direct = not self._is_worth_sharing()
             if self.cache or (self._has_workers and not is_direct):

@@ -19,9 +19,6 @@ class KnownCalls:
         self.steps = set(np.unique(self.table["step"]).tolist()) if table else set()
         self.last_step = max((step for step in self.steps if step < FIRST_TICKET), default=-1)
 
-    def has_any(self, step: int, inputs: Population) -> bool:
-        return step in self.steps or bool(self.reusable and self._reused(step, inputs))
-
     def of(self, step: int, inputs: Population) -> dict[Key, Array]:
         return self._recorded(step, inputs.slot) | (self._reused(step, inputs) if self.reusable else {})
 

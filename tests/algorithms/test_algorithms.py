@@ -171,7 +171,7 @@ def zdt1(X):
 
 
 def test_nsga2_covers_the_known_front():
-    result = mpiga.minimize(zdt1, [(0, 1)] * 30, objectives=2, batch=True, stop=Stop(250), seed=1)
+    result = mpiga.minimize(zdt1, [(0, 1)] * 30, objectives=2, batch=True, algorithm="nsga2", stop=Stop(250), seed=1)
     for points, share in ((result.fun, 0.998), (np.unique(result.population_fun, axis=0), 0.99)):
         volume = np.diff(points[:, 0], append=1.1) @ (1.1 - np.minimum.accumulate(points[:, 1]))
         assert volume > share * (1.1**2 - 1 / 3)  # the true front is 1 - sqrt(x)
@@ -234,9 +234,9 @@ def g08(x):
     ids=["g01", "g04", "g06", "g08"],
 )
 def test_constrained_problems_end_feasible_at_their_optima(problem, bounds, constraints, optimum, seed):
-    result = mpiga.minimize(
-        lambda X: np.transpose(problem(X.T)), bounds, constraints=constraints, batch=True, seed=seed
-    )
+    settings = {"constraints": constraints, "stop": Stop(target=optimum + 1e-4 * abs(optimum), evaluations=30_000)}
+    with np.errstate(invalid="ignore", divide="ignore"):  # g08 has no value on one of its bounds.
+        result = mpiga.minimize(lambda X: np.transpose(problem(X.T)), bounds, batch=True, seed=seed, **settings)
     assert max(problem(result.x)[1:]) <= 0 == result.violation
     assert result.fun == pytest.approx(optimum, rel=1e-3)
 
@@ -251,7 +251,7 @@ def test_with_nothing_feasible_the_least_violation_is_returned_and_flagged(batch
 
 
 def test_a_weak_penalty_leads_the_search_outside_but_the_result_is_feasible():
-    options = {"constraints": lambda x: 1 - x[0], "stop": Stop(100), "seed": 1}
+    options = {"constraints": lambda x: 1 - x[0], "algorithm": "de", "stop": Stop(100), "seed": 1}
     result = mpiga.minimize(lambda x: x[0] ** 2, [(-9, 9)], penalty=1, **options)
     assert result.population.mean() == pytest.approx(0.5, abs=1e-3)  # the least of x^2 + (1 - x)
     assert result.feasible

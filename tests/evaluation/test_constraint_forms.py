@@ -202,7 +202,7 @@ def test_a_renamed_constraint_may_keep_its_values():
 
 def test_a_resume_cannot_change_the_count():
     run(output="run")
-    with pytest.raises(mpiga.InputError, match="the count of constraints has changed"):
+    with pytest.raises(mpiga.InputError, match="the count of constraints and outputs has changed"):
         run(constraints=[SPECIFICATIONS, g1], output="run", resume=True, accept_change=True)
 
 

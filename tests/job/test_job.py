@@ -107,7 +107,7 @@ EXAMPLES = [
 def test_the_example_jobs_reach_their_targets(path):
     result = run(path)
     assert result.feasible
-    assert len(result.fun) > 100 if "nsga" in path.stem else result.message.startswith("reached the target")
+    assert len(result.fun) > 100 if len(result.objectives) > 1 else result.message.startswith("reached the target")
 
 
 @pytest.mark.parametrize(

@@ -172,5 +172,5 @@ def test_threads_are_held_to_a_ranks_share_unless_the_user_has_set_them(monkeypa
 )
 def test_idle_ranks_are_reported_with_better_settings(caplog, keywords, advice):
     with caplog.at_level(logging.WARNING):
-        mpiga.minimize(np.sum, REALS, stop=Stop(0), **keywords)
+        mpiga.minimize(np.sum, REALS, stop=Stop(1), **keywords)
     assert advice in caplog.text if advice and WORLD.rank == 0 else not caplog.text

@@ -63,7 +63,7 @@ def poor_file_system(request, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", flock)
     monkeypatch.setattr(socket, "gethostname", lambda: next(hosts, "g"))
     monkeypatch.setattr(lock, "_BEAT_SECONDS", 0.02)
-    monkeypatch.setattr(lock, "_SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr(lock, "SILENCE_SECONDS", 0.5)
 
 
 def test_a_live_holder_on_another_host_is_seen_and_a_dead_one_is_not(poor_file_system):

@@ -62,7 +62,7 @@ def test_a_finished_run_opens_whole_and_unchanged(name, take):
     take(f"finished/{name}")
     before = contents("run")
     result = mpiga.load("run")
-    added = {"constraints": {}, "margins": {}, "specifications": {}, "on_bounds": result.on_bounds}
+    added = {"constraints": {}, "margins": {}, "specifications": {}, "outputs": {}, "on_bounds": result.on_bounds}
     assert result.summary() == RUNS[name]["stored"] | added
     for title, columns in RUNS[name]["tables"].items():
         table = result.table(title)

@@ -107,7 +107,7 @@ class Archive:
         violations = self.violations(self.values[rows])
         if self.state["has_reused"]:  # An earlier optimum that just misses a new limit is the best start.
             places = self.values[rows, 0].argsort(kind="stable").argsort() / len(rows)
-            return rows[(places + violations / 2).argsort(kind="stable")]
+            return np.asarray(rows[(places + violations / 2).argsort(kind="stable")])
         return rows[np.lexsort((self.costs[rows], violations))]
 
     def violations(self, values: Array) -> Array:
