@@ -26,8 +26,8 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest test starts first, so that it does not run on alone at the end."""
-    items.sort(key=lambda item: item.name != "test_on_seven_ranks")
+    """The longest tests start first, so that they do not run on alone at the end."""
+    items.sort(key=lambda item: (item.name != "test_on_seven_ranks", item.originalname != "test_examples_run"))
 
 
 @pytest.fixture(autouse=True)
