@@ -20,15 +20,15 @@ class KnownCalls:
         self.last_step = max((step for step in self.steps if step < FIRST_TICKET), default=-1)
 
     def of(self, step: int, inputs: Population) -> dict[Key, Array]:
-        return self._recorded(step, inputs.slot) | (self._reused(step, inputs) if self.reusable else {})
+        return self._recorded(step, inputs.slot) | self._reused(step, inputs)
 
     def _reused(self, step: int, inputs: Population) -> dict[Key, Array]:
-        """The finalists of a noisy run need fresh evaluations."""
+        if not self.reusable or step >= FINAL_STEP:  # The finalists of a noisy run need fresh evaluations.
+            return {}
         return {
             Key(step, slot, 0, repeat, genome): results
             for slot, genome in zip(inputs.slot.tolist(), map(np.ndarray.tobytes, inputs.genes), strict=True)
             for repeat, results in self.reusable.get(genome, {}).items()
-            if step < FINAL_STEP
         }
 
     def _recorded(self, step: int, slots: Array) -> dict[Key, Array]:

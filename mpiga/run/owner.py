@@ -106,9 +106,8 @@ class Owner:
         checks = owners.broadcast(self._run_folder.checks)
         own = checks[owners.rank :: owners.size]
         self._dispatcher.checks = Checks(own, is_noisy=self._plan.noisy, are_all=owners.size == 1)
-        if not (
-            self._options.accept_change or self._checks_reused
-        ):  # A changed objective may fail at the stored points.
+        # A changed objective may fail at the stored points.
+        if not (self._options.accept_change or self._checks_reused):
             self._policy.learn(Evidence(tuple(check.key for check in reversed(checks))))
         return ResumeChecks(self._workers, self._progress, owners, self._run_folder.judge, has_checks=bool(checks))
 

@@ -65,9 +65,6 @@ class Archive:
     def leader(self) -> Population:
         return Population(genes=self.state["leader"], cost=np.array([self.record]))
 
-    def values_of(self, told: Population) -> Array:
-        return self.ranking.separate(told.values)
-
     def add(self, told: Population) -> None:
         state = self.state
         state["told"] += len(told.cost)
@@ -78,7 +75,7 @@ class Archive:
             state["genes"] = np.concatenate([state["genes"], told.genes])[-self._size :]
             state["costs"] = np.concatenate([state["costs"], told.cost])[-self._size :]
             if self.is_constrained:
-                state["values"] = np.concatenate([state["values"], self.values_of(told)])[-self._size :]
+                state["values"] = np.concatenate([state["values"], self.ranking.separate(told.values)])[-self._size :]
 
     def _at_every_scale(self, told: Population) -> Array:
         """Rows for a quadratic in each doubling of the distance from the best point.
@@ -97,7 +94,7 @@ class Archive:
         if told.cost[best] < self.record:
             self.state.update(leader=told.genes[best : best + 1].copy(), record=float(told.cost[best]))
             if self.is_constrained:
-                self.state["leader_values"] = self.values_of(told[best : best + 1])
+                self.state["leader_values"] = self.ranking.separate(told.values[best : best + 1])
 
     def successes(self) -> Array:
         """The rows of the evaluations that have not failed, with the best first."""

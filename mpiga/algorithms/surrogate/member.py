@@ -95,7 +95,7 @@ class Staged(Member):
             return False
         state["stage"][places] = results.genes  # A repair may have moved them.
         state["costs"][places] = results.cost
-        state["values"][places] = self._archive.values_of(results)
+        state["values"][places] = self._archive.ranking.separate(results.values)
         state["is_back"][places] = True
         return self._is_enough(state["is_back"]) and self.stop_waiting()
 

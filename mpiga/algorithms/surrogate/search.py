@@ -168,7 +168,7 @@ class Search(Member):
         state = self.state
         costs = results.cost
         if self._archive.is_constrained:
-            values = self._archive.values_of(results)
+            values = self._archive.ranking.separate(results.values)
             costs = self._lagrangian.costs(values)
             state["values"] = np.concatenate([state["values"], values])
         self._guide.note(results.genes, costs)
